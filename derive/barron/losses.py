@@ -1,7 +1,9 @@
 """The losses with which a network is fitted to data, as formulas in its score and the response.
 
-The score is the network's output for one row of data. `numerics.ridge.fitting` compiles each loss with its first two
-derivatives, which it needs to fit the weights.
+The command `derive fit` fits a network with one hidden layer, f(x) = constant + Σ b·activation(a·x - t), by minimising
+its mean loss plus a penalty on the coefficients b. The score is f(x) for one row of data. `numerics.ridge.fitting`
+compiles each loss with its first two derivatives, which it needs to fit the b. The losses are SymPy formulas so that
+those derivatives follow by differentiation, and cannot disagree with them.
 """
 
 import sympy as sp

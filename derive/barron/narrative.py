@@ -1,7 +1,10 @@
 """The explanation that is printed with a target's Barron norms, as `Step`s: formulas with a reason in words.
 
-The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F (its spectrum). It bounds the error
-of a network with one hidden layer, whose units have the power k = s - 1.
+The target is a function f that is to be approximated on the cube [-1, 1]^d by a network with one hidden layer: a
+polynomial plus a weighted sum of ridge units (a·x - t)₊ᵏ. Write f(x) = Re ∫ exp(iω·x) F(dω), where F is the target's
+Fourier measure (its spectrum). The Barron norm of order s = k + 1 is ∫ ‖ω‖₁^s |F(dω)|, and it bounds the network's
+error. The steps show a reader why: f is a mixture of cosine waves, and each wave is a mixture of units, from which a
+network can be sampled.
 
 - `spectrum_steps` shows the target's Fourier measure: its atoms (point masses) and its densities along lines.
 - `representation_step` shows how one wave cos(ω·x + β) is an integral of ridge units (a·x - t)₊ᵏ.
@@ -125,7 +128,12 @@ def _on_cube(coordinate: Symbol) -> Symbol:
 
 
 def spectrum_steps(spectrum: Spectrum) -> tuple[Step, ...]:
-    """One step for each of the first few factors. The measure is a sum of parts, and a part a product of factors."""
+    """One step for each of the first few factors of the Fourier measure.
+
+    The target is a sum of products of functions. A "part" is the measure of one product, and a "factor" is that of one
+    function in it. A factor has atoms, and densities along lines of frequencies with the coordinate ν. Such a density
+    is a sum of "bumps", each a shifted and scaled standard density.
+    """
     factors = [(number, part, f) for number, part in enumerate(spectrum.parts, 1) for f in part.factors]
     steps = [_factor_step(spectrum, *entry) for entry in factors[:_MOST_SHOWN]]
     if len(factors) > _MOST_SHOWN:

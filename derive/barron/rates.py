@@ -1,13 +1,19 @@
 """The exponents of ridge approximation and the statistical rates that follow, derived by balancing terms.
 
-The approximation is by a network of m ridge units (a·x - t)₊ᵏ, also called terms, which are drawn at random. The
-entries of a are a unit's inner weights. Stratified sampling divides the possible units into strata, and draws some
-units in each.
+A function of d inputs is approximated by a network: a weighted sum of m ridge units (a·x - t)₊ᵏ, also called terms,
+which are drawn at random. The entries of a are a unit's inner weights, and its coefficient in the sum is its outer
+weight. Independent draws give an error of order m^(-1/2). Stratified sampling does better: it divides the possible
+units into strata of diameter ε, about ε^(-d) of them, and draws some units in each. If the network is instead fitted to
+n noisy samples, its *risk* is its expected squared error.
 
-Each result is the minimum of a sum of powers. For example, 1/m + m·d/n is the squared error of approximation plus the
-cost of estimating m·d coefficients from n samples in dimension d. It is least at m = √(n/d), where it is 2√(d/n).
-`balance` finds such minima exactly, so every exponent is computed. The results are `Model`s for the catalogue, and the
-bounds on stratified sampling take their exponents from here.
+This module derives how fast those errors fall, as in Klusowski and Barron's paper on ridge functions. Each result is
+the minimum of a sum of powers. For example, 1/m + m·d/n is the squared error of approximation plus the cost of
+estimating m·d coefficients from n samples. It is least at m = √(n/d), where it is 2√(d/n). `balance` finds such minima
+exactly, by the weighted AM-GM inequality, so every exponent is computed and none is typed in.
+
+Each result is a `Model`: named formulas (outputs) with the `Step`s of their derivation, which a user can print with
+`derive show` and evaluate. Its `origin` says whether it is the paper's result or this project's. The error bounds for
+stratified sampling take their exponents from here.
 """
 
 from functools import cache
@@ -27,6 +33,7 @@ _width = Symbol("epsilon", positive=True)  # the diameter of a stratum
 _error = Symbol("r", positive=True)
 _load = Symbol("L", positive=True)  # the cost of one unit or one inner weight: d/n or log(d)/n
 _power = Symbol("k", positive=True)  # the activation's power: 1 for ReLU, 2 for its square
+# This sentence states the case of equality in the weighted AM-GM inequality.
 _SHARES = "The minimum is where each term has the share of the sum that makes the variables drop out of the bound of "
 _SHARES += "arithmetic by geometric means."
 _ORDERS = ("Constants are dropped, and sizes need not be whole numbers.",)

@@ -1,7 +1,9 @@
 """The atoms of a random value, which are the points that it hits with positive probability, and how far it ranges.
 
-The search for a model's phase boundaries needs both: it matters whether a residual or a true weight sits exactly on a
-kink of the loss or the penalty, and whether it can leave the interval on which that function is finite.
+The engine derives the values of the parameters (the phase boundaries) at which an estimator starts to recover the true
+weights exactly, or to return zero weights. Whether such a fit is optimal depends on the subdifferential of the cost
+there. So the derivation must know whether a residual or a true weight sits exactly on a kink of the loss or the
+penalty, and whether it can leave the interval on which that function is finite.
 
 A value is drawn from one component of a mixture. It is a formula in a standard normal, in the entries of a list
 (`Pick`), and in values `Drawn` from other families of laws. The event that it equals a given point has an indicator, a
@@ -153,7 +155,10 @@ def is_random(formula: Basic) -> bool:
 
 
 def _vanishes(gap: Expr) -> Event:
-    """The event that `gap` is 0. It may depend on the parameters, on entries of lists and on drawn values."""
+    """The event that the formula `gap` is 0. It may depend on the parameters, on entries of lists and on drawn values.
+
+    If it is not random and its sign is unknown, it is assumed not to be 0, and so becomes one of the event's gaps.
+    """
     sign = known_sign(gap)
     if sign is not None:
         return Event(sp.S.One if sign == 0 else sp.S.Zero)

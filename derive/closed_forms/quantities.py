@@ -1,8 +1,10 @@
 """Quantities: formulas that the user types in a model's names, such as `1 - error` or `diff(mse, lambda)`.
 
-A quantity may use the model's outputs, unknowns, parameters and phase boundaries. `diff` is the total derivative, in
-which the unknowns follow the parameter along the solution. `with_quantities` adds quantities to a model as further
-outputs, so that tables, searches and proofs treat them like any other output.
+A model is a system of equations, such as those of an estimator's high-dimensional limit. The user gives its parameters,
+the equations fix its unknowns, and its outputs (such as `error` and `mse`) are formulas in both. A quantity may use all
+of those, and the model's phase boundaries: thresholds such as delta_star, at which its behaviour changes. `diff` is the
+total derivative, in which the unknowns follow the parameter along the solution. `with_quantities` adds quantities to a
+model as further outputs, so that tables, searches and proofs treat them like any other output.
 
 Each quantity is kept in two forms: a SymPy expression to compute with, and the "typed form". That is a `Term`, the
 syntax tree of the text as the user wrote it, with no simplification. Proofs need the typed form, since SymPy simplifies
@@ -49,7 +51,8 @@ class _Spelled(Symbol):
 class DerivedQuantity(NamedTuple):
     """A quantity in a model's parameters and unknowns. Its `formula` is nan if it is undefined.
 
-    `term` is the typed form. Each derivative stands in it as a name, whose formula is in `means`.
+    `term` is the typed form. Each derivative stands in it as a name, whose formula is in `means`. That field is called
+    after the model's own, which has the formulas behind the names in typed forms. Most of those are expectations.
     """
 
     formula: Expr
@@ -116,6 +119,7 @@ def needs_differences(model: Model, term: Term) -> bool:
         return False
     if model.method is not None:
         return True
+    # A sum over Poisson counts has no formula for its derivative in a parameter that changes the counts' law.
     formulas = sp.Tuple(*model.equations.values(), *model.outputs.values())
     return any(moves_a_count(formulas, parameter.symbol) for parameter in model.parameters if parameter.name in names)
 

@@ -1,15 +1,22 @@
 """Means through the prox of one number, prox(x) = argmin over z of f(z) + (x - z)²/(2·step), for a normal x.
 
-In the limit, a training sample's margin and a fitted weight are such proxes, with f the loss or the penalty. So every
-fixed-point equation and output is a mean of this kind. The formula to be averaged is written in the `QUANTITIES`: the
-prox z (`PROX`), f(z) (`VALUE`), the first two derivatives of the Moreau envelope (`SLOPE`, `CURVATURE`), dz/dx
-(`GAIN`), the envelope's derivative in the weights' norm, if f depends on that (`NORM_SLOPE`), and a standard normal on
-which x depends (`LATENT`).
+Take an estimator that minimises a sum of losses plus a sum of penalties. As its samples and features grow in
+proportion, a training sample's margin and a fitted weight are distributed like such proxes, with f the loss or the
+penalty. So each of its fixed-point equations and outputs is a mean of this kind, and this module turns that mean into a
+closed form or an integral. (A prox is called a denoiser, since it maps a noisy x to an estimate.)
 
-The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition x
-= z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z is
-a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
-integral. For f = |z| there are three regions: z = x + step below -step, z = 0 up to step, and z = x - step above.
+The formula to be averaged is written in the `QUANTITIES`:
+
+- `PROX` is the prox z, `VALUE` is f(z), and `GAIN` is dz/dx;
+- `SLOPE` and `CURVATURE` are the first two derivatives in x of the Moreau envelope, the value of the minimum above;
+- `NORM_SLOPE` is the envelope's derivative in the weights' norm (`NORM`), if f depends on that;
+- `LATENT` is a standard normal that is correlated with x, such as the one behind a true weight.
+
+The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition
+x = z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z
+is an affine function of x ("a line"), and the mean is a sum of truncated Gaussian moments. Any other piece is called
+curved, and leaves an integral. For f = |z| there are three regions: z = x + step below -step, z = 0 up to step, and
+z = x - step above.
 """
 
 from abc import ABC, abstractmethod

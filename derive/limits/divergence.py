@@ -1,12 +1,15 @@
 """Which means are infinite because the noise or the true weights have Student's heavy tails.
 
-Student's law with ν degrees of freedom has only the moments of order below ν. So a mean E[body] diverges if its body
-grows like the k-th power of the heavy variable and ν ≤ k. `Potential` asks this before it integrates, so that such an
-output is ±∞ or undefined, and never a wrong finite number.
+An estimator's outputs in the high-dimensional limit, such as its training loss, are means E[body] over a sample's
+residual or a fitted weight. Student's law with ν degrees of freedom has only the moments of order below ν. So such a
+mean diverges if its body grows like the k-th power of the heavy-tailed variable and ν ≤ k. The derivation asks this
+before it integrates, so that such an output is ±∞ or undefined, and never a wrong finite number.
 
-The body is a formula in what a prox yields: the point `PROX`, the convex function's `VALUE` and `SLOPE` there, and so
-on. Far out, the prox t of a function f has the input x = t + step·f′(t), and x grows like the heavy variable. So, in
-each of the two tails,
+In the limit, the residual or the weight is the prox t = argmin f(z) + (x - z)²/(2·step) of the loss or the penalty f,
+at an input x that is linear in the heavy variable. The body is a formula in t (`PROX`), f(t) (`VALUE`), f′(t)
+(`SLOPE`), the response y and the true weight w0. It may also have two bounded quantities, dt/dx (`GAIN`) and the
+derivative of f′(t) in x (`CURVATURE`), and f's derivative in the norm of the weights (`NORM_SLOPE`). Since
+x = t + step·f′(t), in each of the two tails
 
     k = (the power of t by which the body grows) / max(1, the power of t by which f′ grows)
 
@@ -93,7 +96,8 @@ def among_samples(entry: GroupInput, function: Convex, body: Expr) -> Divergence
 def among_weights(shape: Expr, load: Expr, signal_scale: Expr, penalty: Convex, body: Expr) -> Divergence | None:
     """How the mean of `body` over some features diverges; None if it is finite.
 
-    Their true weight is signal_scale·shape, and the input of the penalty's prox is load·shape plus light-tailed terms.
+    `shape` is the random draw behind their true weight, which is signal_scale·shape. The input of the penalty's prox is
+    load·shape plus light-tailed terms, so `load` is just that coefficient.
     """
 
     def heavy_at(far_input: Expr) -> dict[Symbol, Expr]:
@@ -130,6 +134,7 @@ def _divergence(tail: Drawn | None, function: Convex, body: Expr, heavy_at: _Hea
     order = sp.Max(*orders)
     if known_sign(degrees - order) == 1:
         return None
+    # If the two tails run to opposite infinities, the mean is undefined.
     values = {_infinity(limit) for limit, own in zip(limits, orders, strict=True) if own != 0}
     value = values.pop() if len(values) == 1 else sp.nan
     return Divergence(order, degrees, value)

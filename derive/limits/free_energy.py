@@ -1,19 +1,31 @@
 """The potential whose stationary point gives a model's fixed-point equations, and those equations by differentiation.
 
-Convex estimators, Bayes-optimal estimators and classifiers of K classes all have a potential of one form:
+A model here describes weights that are fitted to random data, in the limit where the samples and the features grow in
+proportion. Its errors are then functions of a few unknowns, which make a scalar function, the *potential* or free
+energy, stationary. Convex estimators, Bayes-optimal estimators and classifiers of K classes all have a potential of one
+form, so one differentiation serves them all:
 
     δ·E M(a sample's argument) + E F(a feature's argument) + the design's coupling
 
-δ is the number of samples per feature. M and F are the envelopes of two denoisers, one for the samples and one for the
-weights. A denoiser is a prox, whose envelope is Moreau's, or a posterior mean, whose envelope is minus a log-partition
-function. Each argument is a normal variable and a scale, which the design (the law of the matrix of features) writes in
-the unknowns: the overlaps m, q and V, and their multipliers m̂, q̂ and V̂. The coupling is bilinear in the unknowns, so
-the derivative in one unknown gives an explicit update for another, its partner. For example, the coupling has the term
-m̂·m and a feature's argument has the mean m̂·signal, so the derivative in m̂ gives m = E[w·signal] for the weight w.
+δ is the number of samples per feature. A *denoiser* maps a noisy input to an estimate, and there is one for a sample's
+score (from the loss or the likelihood) and one for a weight (from the penalty or the prior). It is a proximal map
+(prox) or a posterior mean. M and F are the two denoisers' *envelopes*: the Moreau envelope for a prox, and minus the
+log-partition function for a posterior mean. An *argument* is the normal input of an envelope, with its scale, such as
+the prox's step. The *design*, which is the law of the matrix of features, writes the arguments in the unknowns:
 
-An estimator has two proxes, and a Bayes model two posterior means. For K classes the unknowns are K×K matrices. There a
-sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with
-E μμᵀ = Γ:
+- the *overlaps* m = E[w·signal] and q = E[Λw²], where w is a fitted weight, the signal is its feature's true weight or
+  class mean, and Λ is its feature's eigenvalue of the covariance;
+- V, the scale of the samples' envelope, which is counted among the overlaps;
+- their Lagrange multipliers m̂, q̂ and V̂.
+
+The *coupling* is the part of the potential that is no mean. It is bilinear in the unknowns, so the derivative in one
+unknown gives an explicit update for another, its *partner*. For example, the coupling has the term m̂·m and a feature's
+argument has the mean m̂·signal, so the derivative in m̂ gives m = E[w·signal].
+
+A convex estimator has two proxes, and a Bayes model two posterior means. For K classes the unknowns are K×K matrices.
+There a sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ,
+with E μμᵀ = Γ. Below, g (`force`) is minus the gradient of the loss, L (`bend`) is its Hessian, and `bias` is the
+intercept:
 
 >>> from derive.calculus.matrices import matrix, symmetric_matrix
 >>> from derive.denoisers.blocks import Ridge, SmoothLoss
@@ -81,7 +93,7 @@ class PotentialTerm:
 
     @property
     def operator(self) -> type[Expr]:
-        """The class that stands for an unevaluated mean over this side."""
+        """The class for an unevaluated mean over the samples or the features. A "block" denoiser acts on vectors."""
         if self.denoiser.side is DenoiserSide.SAMPLES:
             return MatrixSampleMean if self.denoiser.is_block else SampleMean
         return MatrixWeightMean if self.denoiser.is_block else WeightMean
@@ -113,7 +125,7 @@ class PotentialTerm:
         return sp.Mul(constant, *before, self.operator(sp.Mul(varying, *inside)), *after)
 
     def worked_out(self, formula: Expr) -> Expr:
-        """The formula, with each mean over this side taken through the denoiser."""
+        """The formula, with each of this term's means evaluated as far as its denoiser has formulas for it."""
         bodies = {mean: self.denoiser.averaged(mean.args[0], self.argument) for mean in formula.atoms(self.operator)}
         return formula.xreplace({mean: self.mean(body) for mean, body in bodies.items()})
 
@@ -142,6 +154,7 @@ class FreeEnergy:
     def update(self, unknown: Symbol) -> Expr:
         """What an overlap or a multiplier equals where the gradient in its partner vanishes, as a sum of means."""
         direction = self.design.partners[unknown]
+        # `pulled_back(1, f, x)` is the gradient of f in x, which may be a matrix.
         # The coupling's gradient is rest + weight·unknown. Any other unknown in the rest is replaced by its update.
         rest, weight = split_off(pulled_back(sp.S.One, self.coupling, direction), unknown)
         others = {other: self.update(other) for other in rest.free_symbols & self.design.partners.keys()}

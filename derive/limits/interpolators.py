@@ -1,19 +1,28 @@
 """Interpolating estimators: the fit of least penalty among the fits of least loss.
 
-Such a fit solves a constrained problem, in which the loss is replaced by a barrier that is 0 on the loss's minimisers
-and infinite elsewhere. Minimum-norm least squares, basis pursuit and the widest margin are examples. With fewer samples
-than features, the LASSO's limit as its penalty vanishes is
+An estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a sample's margin or residual and w_j is a weight. An
+interpolating fit solves a constrained problem instead, in which the loss is replaced by a barrier that is 0 on the
+loss's minimisers and infinite elsewhere. Minimum-norm least squares, basis pursuit and the widest margin are examples.
+With fewer samples than features, the LASSO's limit as its penalty vanishes is
 
     minimise Σ |w_j|   subject to t_i = 0 for every sample
 
-The reader of model files needs such a problem in two cases:
+The estimator's own high-dimensional fixed-point equations degenerate at such a fit, but those of the constrained
+problem can be derived in the usual way. The reader of model files needs that problem in two cases:
 
 - `interpolator` gives the limit as a factor of the penalty falls to 0, where the loss alone has many minimisers.
 - `exact_fit` gives the phase of a cost such as the square-root LASSO's in which every residual is 0.
 
 Each returns the constrained `Setting` (loss, penalty and data), and the outputs rewritten for it, with nan for an
-output that is undefined there. Below, t is a sample's margin or residual and w is a weight. `VALUE` is the loss inside
-a `SampleMean`, and the penalty inside a `WeightMean`. A `FreshMean` is over test samples.
+output that is undefined there. An output is a formula in means: a `SampleMean` over the training samples, a `FreshMean`
+over test samples, and a `WeightMean` over the weights. `VALUE` is the loss inside the first, and the penalty inside the
+last. The output `objective` is the least cost per feature, and `rho` is the cosine between the fitted and the true
+weights. An output may also use the unknowns of the equations:
+
+- m is the overlap of the fitted weights with the true ones, and `bias` is the intercept;
+- q, `q_free` and N are mean squares of the weights, or of a part of them;
+- V is the step of the loss's proximal map, which grows without bound as the penalty vanishes;
+- the names with a hat, such as q̂ (`q_hat`), are Lagrange multipliers.
 """
 
 from dataclasses import replace
@@ -66,6 +75,7 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     vanishing_part = sp.expand(scaled / weight)
     lasting_part = replace(setting, penalty=fixed).convex_penalty
     allowed = minimisers_of(lasting_part)
+    # The limit is not derived for a loss that depends on the weights' norm, or on the score other than through t.
     if setting.has_norm or setting.is_in_score or allowed is None or not is_penalty_factor(setting, weight):
         raise InputError(f"many fits are best at {weight} = 0, and the limit is not derived for this kind of cost")
     # What does not vanish of the penalty is least too, so it becomes a constraint, just as the loss does.
@@ -175,6 +185,7 @@ def exact_fit(setting: Setting, outputs: Outputs) -> InterpolatingPhase | None:
     multipliers is below 1. For a loss c·t² and an outer function that starts like s·√L, that gives the bound c·s² on
     q̂. In the code, c is `curvature` and s is `slope`.
     """
+    # A plain setting has one loss and one covariance for all samples, and its cost is their plain sum.
     if not setting.has_outer or not replace(setting, outer=s.L).is_plain:
         return None
     least = minimisers_of(setting.convex_loss)

@@ -1,14 +1,20 @@
 """The mean of a formula over one group of samples, such as a class or a component of the noise.
 
-In the limit, a training sample's margin or residual is the loss's prox at a random input. `Potential` sums the means
-that this module takes through that prox, to get its equations and outputs. The input is
+Take an estimator that minimises a sum of losses plus a penalty, as its samples and features grow in proportion. A
+training sample's margin or residual is then distributed like the loss's prox at a random input x,
+
+    prox(x) = argmin over z of loss(z) + (x - z)²/(2·scale).
+
+So the estimator's fixed-point equations, and outputs such as its training error, are means over x of formulas in that
+prox. This module turns one group's part of such a mean into a closed form or an integral, and `Potential` sums the
+parts. The mean over a normal x is taken by `ConvexProx`, which the comments call the denoiser. The input is
 
     x = mean + load·LATENT + own·own_normal + √variance·G
 
 with the fields of `GroupInput` as its coefficients. It has up to four sources of randomness:
 
-- G, the standard normal in the noise that the fit adds;
-- `LATENT`, the standard normal behind the sample's true score;
+- G, the standard normal for the part of the fitted score that is independent of the true score;
+- `LATENT`, the standard normal behind the sample's true score, its linear predictor under the true weights;
 - `own_normal`, the standard normal in the sample's own noise;
 - values `Drawn` from laws that are not normal, inside `mean` or `own`. Each is treated as a function of a further
   standard normal, called hidden, so that `over_hidden` can average it out.
@@ -59,7 +65,7 @@ class GroupInput(NamedTuple):
 
     @property
     def tail(self) -> Drawn | None:
-        """The random variance of a noise that lacks some moments."""
+        """For Student's noise, which is a normal with a random variance, the draw of that variance; otherwise None."""
         return tail_of(self.own)
 
 
@@ -82,7 +88,7 @@ def mean_in_group(entry: GroupInput, function: Convex, response: Expr, body: Exp
     if sp.Tuple(formula, *responses.values()).has(s.own_normal):
         entry = entry._replace(mean=entry.mean + entry.own * s.own_normal, own=sp.S.Zero)
         held_normals.append(s.own_normal)
-    # A latent normal that acts linearly, and on nothing but the input and the weight, is left to the denoiser.
+    # A latent normal that acts linearly on the input, and otherwise only on the formula, is left to the denoiser.
     parts = (entry.mean, entry.own, *responses.values(), *formula.atoms(Drawn))
     is_latent_held = any(depends_on(part, LATENT) for part in parts)
     if is_latent_held:
@@ -92,6 +98,7 @@ def mean_in_group(entry: GroupInput, function: Convex, response: Expr, body: Exp
         entry = entry._replace(mean=mean, load=sp.S.Zero, own=entry.own.xreplace(hold))
 
     given = _through_the_prox(entry, function, formula)
+    # A loss may depend on the weights' norm. In the limit that is √N, where the unknown N is their mean square.
     given = given.xreplace({_held: LATENT, NORM: sp.sqrt(s.N), **responses})
     if not (is_latent_held or held_normals):
         return over_hidden(given)
@@ -114,6 +121,7 @@ def _through_the_prox(entry: GroupInput, function: Convex, formula: Expr) -> Exp
     denoiser = ConvexProx(function)
     tail = entry.tail
     if tail is not None and tail.family.args[0] in range(MOST_WHOLE_DEGREES + 1):
+        # For a few whole degrees of freedom, polynomial pieces have closed-form means over Student's noise.
         blur = partial(over_student, degrees=tail.family.args[0], width=entry.own.xreplace({tail: sp.S.One}))
         without_noise = ProxInput(entry.scale, entry.mean, entry.load, sp.sqrt(entry.variance))
         blurred = denoiser.expect_blurred(formula, without_noise, blur)

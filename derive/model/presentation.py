@@ -1,13 +1,18 @@
 """A model's derivation made ready for reading, with some parameters given values.
 
-The command `derive show` and the generated theorems print a model's title, its steps, and what it takes for granted.
-This module puts the given values into those, adds the steps that the values bring (a symmetry that makes an unknown 0),
-renames symbols that clash with the user's own, and abbreviates long formulas. It returns `Step`s and `Prose`, which are
-tuples of words and formulas, and prints nothing itself.
+A model is a system of equations, such as those of an estimator's high-dimensional limit. The user gives its parameters,
+the equations fix its unknowns, and its outputs are formulas in both. It is derived once, with the parameters as
+symbols, and keeps that derivation as `Step`s: formulas with a reason and an assumption.
 
-A handover is a region of the parameters in which another system of equations gives the answer. As a ridge penalty falls
-to 0 with fewer samples than features, for example, the answer is that of the interpolating fit of least norm. The steps
-of that system are shown too.
+The command `derive show` and the generated theorems print a model's title, its steps, and what it takes for granted.
+What they print must be right for the values that the user gave, and readable. So this module puts those values in,
+renames symbols that clash with the user's own, and abbreviates long formulas. It also adds a step for a *symmetry*: a
+value of a parameter that makes an unknown exactly 0, as classes of equal size do for an intercept. It returns `Step`s
+and `Prose` (a tuple of words and formulas), and prints nothing itself.
+
+A phase is a region of the parameters in which the answer has one form, and a *handover* says that another system of
+equations gives the answer in some region. As a ridge penalty falls to 0 with fewer samples than features, for example,
+the answer is that of the interpolating fit of least norm. The steps of that system are shown too.
 """
 
 from collections.abc import Collection, Mapping
@@ -43,7 +48,7 @@ def title_at(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
     for symbol, value in values.items():
         joiner = " at " if len(title) == 1 else ", "
         title += [joiner, equation(symbol, value)]
-    if model.vanishing:
+    if model.vanishing:  # the model is the limit as this parameter falls to 0
         title.append(f", where {model.note}")
     return tuple(title)
 
@@ -135,8 +140,10 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
         tests.append(("values at which the equations have a root, since other phases may exist",))
     if model.experiment is None and model.unknowns:
         tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
+        # A requirement is a formula that must be positive at the root, such as a second-order condition.
         if any(requirement.has(*(u.symbol for u in model.unknowns)) for requirement in model.requirements):
             tests.append(("a root whose curvature makes it a local optimum",))
+    # A handover with a `margin` is to a fit that interpolates, and applies wherever that formula is positive.
     if any(handover.margin is not None for handover in model.handovers):
         tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
     return _joined(tests, ", ")

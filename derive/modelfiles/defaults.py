@@ -1,9 +1,13 @@
 """Parameters that a model file declares by a default value alone, such as `lambda = 0.5` under `[parameters]`.
 
-The derivation needs a domain for every parameter. `with_domains` infers one from the default before the file is read
-any further. Here lambda gets (0, inf). The default 0 would give [0, inf), and a negative one the whole line. A built-in
-parameter such as `delta` has its domain already, so its default is set aside, and `with_defaults` puts it into the
-finished model.
+A model file is the TOML file in which a user states an estimator or a system of equations. Its parameters stay symbols
+during the derivation, which must know their signs: lambda·|w| is convex only if lambda is not negative. So every
+parameter needs a domain, the interval of its allowed values.
+
+To spare the user from typing one, `with_domains` infers the domain from the default before the file is read any
+further. Here lambda gets (0, inf). The default 0 would give [0, inf), and a negative one the whole line. A built-in
+parameter such as `delta`, the samples per feature, has its domain already. So its default is set aside, and
+`with_defaults` puts it into the finished model. A `Section` is one table of the file.
 """
 
 import re

@@ -1,13 +1,18 @@
 """From an estimator as the user states it, in a model file or as an `Estimator`, to the `Model` of its limit.
 
-The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual.
-`estimator_model` reads the problem and the user's outputs, and has `derive.limits` reduce it to a potential, a scalar
-function whose stationary point gives the limit as the samples and features grow in proportion. It then adds the phases,
-the regions of the parameters in which the fit is degenerate or interpolates.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the p weights w, where t_i is a sample's margin or residual.
+As the samples and features grow in proportion, its errors tend to limits that follow from a few fixed-point equations.
+A `Model` holds those equations and the outputs, and is what every command solves or prints. Its unknowns include the
+*overlaps*: the inner products of the fitted weights with the true ones (m) and with themselves (q).
+
+`estimator_model` reads the problem (a `Setting`) and the user's outputs from a `document`, the tables of the TOML file.
+`derive.limits` reduces the problem to a potential, a scalar function whose stationary point gives the equations. Last
+come the phases, which mark the regions of the parameters in which those equations do not apply: there the fit is
+exactly zero or the true weights, interpolates the data, or does not exist.
 
 The derivation keeps the parameters as symbols, and may not hold at a special value such as lambda = 0. So the model
-keeps the file, in its fields `ends` and `source`. `estimator_model` is then called again for such a value, or for the
-limit `lambda=0+`, with that parameter in `fixed`.
+keeps the file, and `estimator_model` is called again with that parameter in `fixed`. The model's field `ends` does so
+for an endpoint of a parameter's domain, and its field `source` for a limit from above, written `lambda=0+`.
 """
 
 from collections.abc import Callable, Mapping
@@ -139,15 +144,17 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     if has_classes(document):
         return classes_model(document, fixed)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
+    # A feature with no variance gets its weight from the penalty alone, and keeps that weight in the limit.
     null_weight = None if limit is None else limit.null_weight
     setting = _with_share_typed(read_setting(document, reader, null_weight), fixed)
-    skipped = () if limit is None else limit.known
+    skipped = () if limit is None else limit.known  # the outputs whose limits are known to be infinite or open
     own_outputs = partial(read_own_outputs, reader, document.section("outputs"), skipped)
     outputs = own_outputs(setting)
+    # Linear data are described by their noise alone. An output that uses the response y needs the law of y itself.
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())
         outputs = own_outputs(setting)
-    conditions = tuple(dict.fromkeys(reader.conditions))
+    conditions = tuple(dict.fromkeys(reader.conditions))  # the user's formulas, which must be defined at a solution
     check_tests_of_eigenvalues(setting, reader.names, (*conditions, *outputs.terms.values()))
     if limit is not None:
         if limit.name not in fixed:
@@ -156,6 +163,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     at_zero_weights = partial(own_outputs, setting, at_zero_weights=True)
     model = _derived(setting, outputs, at_zero_weights, conditions, is_limit=limit is not None)
     sources = _deciding_symbols(model, setting, reader)
+    # A term is an output as the user typed it. Proofs need that form, since simplifying can hide a division by 0.
     terms = {name: term for (name, _), term in model.typed.formulas.items()}
     if not terms:  # only a model whose fit is always zero or the true weights has its outputs' terms already
         terms = dict(outputs.terms)
@@ -174,9 +182,13 @@ def _derived(
     conditions: tuple[Term, ...],
     is_limit: bool,
 ) -> Model:
-    """The equations of the limit, with the phases. `at_zero_weights` gives the outputs where the fit is w = 0."""
+    """The equations of the limit, with the phases. `at_zero_weights` gives the outputs where the fit is w = 0.
+
+    No phases are sought for a "steep" penalty, whose slope is infinite at an end of its domain, as for -log(w).
+    `is_limit` says that a parameter falls to 0. `SVM_THRESHOLDS` has simpler equations for two of an SVM's boundaries.
+    """
     potential = potential_of(setting)
-    if reason := why_intercept_is_lost(potential):
+    if reason := why_intercept_is_lost(potential):  # no intercept is the single best one
         return without_any_solution(potential, outputs, reason)
     if setting.has_steep_penalty:
         return replace(limit_model(potential, outputs.formulas, outputs.means), doubt=_STEEP)

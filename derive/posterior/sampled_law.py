@@ -1,10 +1,11 @@
 """The law of a response y given its true score u, read from the way in which a data model draws its samples.
 
-The true score is the linear predictor under the true weights. A Bayes error needs that law as its likelihood. A data
-model only says how to draw y, as a formula or a law in u and in further random draws, such as a noise or a flip of the
-label. This module averages those draws out. A law is a mixture of components, each a share (its probability) and a
-`Family` such as an atom or a normal. A draw that is discrete is summed over. For a draw e with a density, three cases
-have formulas:
+The true score is the linear predictor under the true weights. The engine computes the Bayes error, the least error that
+any estimator can reach, and needs that law as the likelihood. A data model only says how to draw y, as a formula or a
+law in u and in further random draws: the sample's class, a uniform number in [0, 1], or others such as a noise or a
+flip of the label. This module averages those draws out. A law is a mixture of components, each a share (its
+probability) and a `Family` such as an atom (a point mass) or a normal. A draw that is discrete is summed over. For a
+draw e with a density, three cases have formulas:
 
 - e enters only a share. The share is replaced by its mean.
 - e shifts the response linearly. For a standard normal e, y = u + 2e has the normal law with the mean u and the
@@ -38,6 +39,7 @@ from derive.problems.sampling import checked_sampling
 def law_given_score(data: Data) -> Law:
     """The law of y given u, with the sample's other draws averaged out."""
     sampling = checked_sampling(data)
+    # The Bayes equations are for centred normal features (the symbol z), and true weights that are not rescaled.
     if sampling.feature != s.z or data.signal_scale != 1:
         raise InputError(
             f"{type(data).__name__}.sampling() gives no law of y given the true score of normal features, and is not "
@@ -47,6 +49,7 @@ def law_given_score(data: Data) -> Law:
     law = response if isinstance(response, Law) else mixture((1, PointMass(response)))
     draws = {s.true_class: sampling.classes, **sampling.draws, s.uniform: mixture((1, Uniform(0, 1)))}
     used = {name: with_atoms_merged(own) for name, own in draws.items() if law.as_expression().has(name)}
+    # The Bayes error is a limit as the number of features p grows, so the likelihood must not depend on p.
     if any(each.as_expression().has(s.p) for each in (law, *used.values())):
         raise InputError(f"the response of {type(data).__name__}.sampling() changes with p; write its limit instead")
     if not used:

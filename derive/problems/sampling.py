@@ -1,8 +1,16 @@
 """The check that each part of a data model's `sampling()` uses only what is drawn before it.
 
-A simulation draws a sample in three stages: its class and any other independent draws, then its features, and last its
-response. Each stage is a SymPy formula or a law. A data model may be the user's own, so a symbol that has no value at
-its stage is refused here by name, before it can fail inside the simulation.
+A data model describes the random data to which an estimator is fitted. Its `sampling()` is the recipe by which a
+simulation draws one sample, in three stages. Each part of the recipe is a SymPy formula or a probability law, and may
+use the model's parameters and the number of features p. Beyond those:
+
+- the laws of the sample's class (`true_class`) and of any other independent `draws` may use nothing;
+- a feature may use those draws, its true weight w0, and its normal part z;
+- the response may use the draws and the true score u, which is the linear predictor under the true weights. If it is a
+  formula and not a law, it may also use `uniform`, a uniform random number in [0, 1].
+
+A data model may be the user's own, so a symbol that has no value at its stage is refused here by name, before it can
+fail inside the simulation. A `Declared` symbol is a parameter that the user declared, and is always allowed.
 """
 
 from collections.abc import Collection

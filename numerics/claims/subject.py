@@ -1,14 +1,23 @@
 """Choosing the equations with which `verify` proves a claim on a box of parameter values (a range for each).
 
-The chosen model is the claim's *subject*. Usually it is the model that the user asked about, and the proof checker
-deals with its phases. But a limit such as `lambda=0+`, and a fit that interpolates the data, have equations of their
-own. Each is a `Piece` of the model, and the subject is then the model of the piece at the box's centre.
+A model is a system of equations for an estimator's high-dimensional limit, with outputs such as the test error. A claim
+is an inequality in those outputs, such as `error < 0.2`. The proof checker proves it by interval arithmetic for one
+model, which is called the claim's *subject*. A proof for equations that do not apply on the box would be worthless, and
+this module prevents that.
 
-Take ridge regression at `lambda=0+`, with δ from 2 to 3. The subject is least squares, which is the limit only for
-δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject does not represent the user's
-model is relabelled "no solution", and no proof can cover it. A counterexample counts only if it lies in the piece.
+Usually the subject is the model that the user asked about, and the checker deals with its phases (regions of the
+parameters, such as that with no solution). But two cases have equations of their own: the limit as a parameter falls to
+0, written `lambda=0+`, and a fit that interpolates the data. A `Piece` is such a model with the phase of it that
+applies, and its `role` says which case it is. The subject is then the model of the piece at the box's centre.
 
-The `require` functions raise `Unsettled`, which makes the verdict "undecided".
+Take ridge regression at `lambda=0+`, with δ from 2 to 3 samples per feature. The subject is least squares, which is the
+limit only for δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject does not
+represent the user's model is relabelled "no solution", and no proof can cover it. A counterexample counts only if it
+lies in the piece.
+
+A model is derived with its parameters as symbols, and those formulas may fail at an endpoint of a parameter's domain,
+such as lambda = 0. It is then *derived again* with that number put in, and the result is valid for that value alone.
+The `require` functions check for such obstacles. They raise `Unsettled`, which makes the verdict "undecided".
 """
 
 from collections.abc import Mapping
@@ -71,6 +80,7 @@ class ClaimSubject(NamedTuple):
 
 def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> ClaimSubject:
     """The model with which to prove the claim on the box."""
+    # A parameter in which the claim takes a derivative must stay a symbol, even if its range is a single value.
     varied = {name.value for name in claim.varied}
     fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
     # `vanishing` names a parameter at `0+`, and `handovers` lists the regions in which other equations take over.
@@ -117,7 +127,7 @@ def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Po
 
 def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> None:
     """Require that each output in the claim has a derived limit. A missing one would read as a refutation."""
-    for sides, _ in claim.chains:
+    for sides, _ in claim.chains:  # the chain a < b <= c has the sides a, b and c
         for side in sides:
             require_continuity(model, side)
     used = {name.value for comparison in claim.comparisons for name in comparison.symbols} & model.outputs.keys()

@@ -1,8 +1,15 @@
 """Means over the eigenvalues Λ of the features' covariance, which occur in the equations for K classes.
 
+Those are the fixed-point equations that give the test error of a linear classifier of K Gaussian classes, as its
+samples and features grow in proportion. Their unknowns are K×K matrices, and they depend on the covariance through
+means such as E[(Λ·V̂ + λ·I)⁻¹], for an unknown V̂ and the ridge penalty λ. A formula writes such a mean as a
+`WeightMean` or a `MatrixWeightMean`, since it runs over the classifier's weights, one for each feature. The numerical
+solver needs its value in float64 at every step. Everywhere else in this module, a weight is a quadrature weight.
+
 The law of Λ has atoms, and continuous parts that are given as functions of a standard normal G. A mean is a sum over
 the atoms plus the trapezoid rule in G, so the law becomes one list of nodes and weights. There is a list for each
-`Level` of accuracy, and the gap between the results at the fine and the finer level estimates their error.
+`Level` of accuracy. The solver searches at the rough level, and the gap between its results at the fine and the finer
+level estimates their error.
 """
 
 from collections.abc import Mapping

@@ -1,5 +1,9 @@
 """The work of `derive table`: check all that can be checked, then solve, simulate, write and draw.
 
+The command tabulates the outputs of one or more models, such as the limiting test error of an SVM, over a grid of
+parameter values, for use in a paper. It can add the means of simulated fits to finite data, and draw a plot. A column
+is an output or a formula in the outputs. A row is "undecided" if the solver could not establish its answer.
+
 A table can take long, so the order matters. Bad options are refused before anything is solved. If the user interrupts,
 or time runs out while the table is written, the finished rows are still written, but never over an earlier file: if
 t.csv exists, they go to t.partial.csv. The results are a `Comparison`, which has one table for each model.

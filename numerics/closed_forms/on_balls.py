@@ -1,5 +1,10 @@
 """Evaluates a series' coefficients in interval arithmetic, so that the derivation can tell which of them are 0.
 
+The `expand` command derives the series of a model's output, such as a test error, as one parameter nears a point. Its
+coefficients are SymPy formulas in the other parameters and in Gaussian integrals. To find the leading term, and to know
+what it may divide by, the derivation must tell which coefficients vanish. SymPy cannot decide that for such formulas,
+so they are evaluated here at one set of values. The same function serves to check a series' remainder.
+
 A "ball" is an interval of the Arb library: a midpoint and a radius. A coefficient counts as 0 if its ball contains 0.
 The arithmetic is rigorous, but an integral's error is only estimated, so the results are checks and not proofs. The
 same integrals recur in many coefficients, and are cached.
@@ -41,6 +46,7 @@ def _with_leaves(formula: Expr) -> tuple[Term, dict[Expr, Term]]:
 
 
 def _integral_at(integral: Expr, values: Mapping[Symbol, arb]) -> arb:
+    """The value of an integral or of a piecewise function, each of which is compiled and evaluated as a whole."""
     symbols = tuple(sorted(integral.free_symbols, key=sp.default_sort_key))
     # The cache knows a ball by its exact midpoint and radius.
     balls = tuple((values[name].mid().man_exp(), values[name].rad().man_exp()) for name in symbols)

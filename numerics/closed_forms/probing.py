@@ -1,9 +1,15 @@
 """Reads off how a quantity behaves as a parameter nears a point, from its values at three distances ever closer to it.
 
-A quantity that behaves like c·ε^k at the distance ε has the exponent k = log(v2/v1) / log(ε2/ε1) between two of its
-values. The `expand` command takes the fraction nearest to that exponent as the start of each unknown's series. A
-quantity is "flat" if it falls faster than every power. The values are Arb's intervals, as wide as the solutions'
-errors.
+The `expand` command derives the series of a model's output, such as a test error, as a parameter's distance ε from a
+point falls to 0. To do so it puts a series for each unknown into the model's equations, and must first know how that
+series starts: limit + c·ε^k. This module guesses that *leading order* from numerical solutions of the equations. It is
+only a guess, and the series that follows from it is checked later.
+
+A quantity that behaves like c·ε^k has the exponent k = log(v2/v1) / log(ε2/ε1) between its values v1 and v2 at the
+distances ε1 and ε2. The nearest fraction with a small denominator is taken as k. If that is 0, the quantity has a
+limit, and the same is tried for its gap to each likely limit, such as 1. A quantity is "flat" if it falls faster than
+every power, and a "wave" is an oscillating factor such as sin(1/ε). The values are Arb's intervals, as wide as the
+solutions' errors. `NoSeries` is raised if no power fits.
 """
 
 import math

@@ -1,7 +1,13 @@
 """Reads and checks the arguments of the `expand` command: which output, and which parameter goes to which point.
 
+`expand` derives the first terms of the series of a model's output, such as an estimator's limiting test error, as one
+parameter nears a point. That takes a while, so a question that has no meaning is refused here first, with advice. The
+parameter that moves is called `free`, and `terms` is the number of terms that are wanted.
+
 The point is written as `delta=inf`, `lambda=0+` or `delta=delta_star-`. It is a number, an infinity, or the name of one
-of the model's phase boundaries, and a sign after it says from which side the parameter comes.
+of the model's phase boundaries. A boundary is a threshold at which the model's behaviour changes, and is the output of
+equations of its own: delta_star, for example, is the number of samples per feature up to which two classes are
+separable. A sign after the point says from which side the parameter comes.
 """
 
 import sympy as sp

@@ -1,5 +1,9 @@
 """The compiler's last stage: from a graph of operations to a straight-line Python function, called a *program*.
 
+The solvers evaluate a model's equations and their derivatives many times: in float64 for speed, and in high precision
+or interval arithmetic for digits and proofs. Substituting into SymPy formulas would be far too slow. So the formulas
+are stored as a graph of elementary operations, with each shared subformula once, and that graph is turned into code.
+
 Each operation, or *node*, becomes one line of source. Sums and products use Python's operators, and all else calls a
 *primitive* by name. A *back end* is a table of primitives for one kind of number, so the same graph gives programs for
 NumPy, mpmath and Arb. Besides functions such as `exp`, the table has `number` (from a fraction), `precision` (the bits
@@ -70,6 +74,7 @@ def _constants(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Nod
             continue
         name, arguments, _ = graph.operations[node]
         # A negation stays in the formula, since an integral is given its constants without their signs.
+        # `newest_input` is negative if a node uses no input, and `free` is 0 if it uses no variable of integration.
         if name != "negate" and graph.newest_input(node) < 0 and not graph.free(node):
             constant.add(node)
         else:

@@ -1,7 +1,9 @@
 """Looking up the elementary functions by the shape of their graphs, such as monotone or wavy.
 
-The table of functions declares each one's `Shape`. Quadrature reads it to place its nodes, and the analysis of rounding
-reads it to see how errors spread, so neither keeps a list of function names of its own.
+The engine compiles formulas that are built from functions such as exp, sin and Φ, and the table `FUNCTIONS` declares
+each one's `Shape`. Numerical integration reads it to place its nodes, since an oscillating function needs more of them.
+The estimate of rounding errors reads it too, since at a turning point the first derivative says nothing about an error.
+So neither keeps a list of function names of its own, which a new function could be missing from.
 """
 
 from derive.terms.functions import FUNCTIONS

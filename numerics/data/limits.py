@@ -1,4 +1,9 @@
-"""The largest data that a fit takes. Anything larger is refused at once, before it can fill the memory."""
+"""Limits on the size of the data to which `derive fit` fits a network with one hidden layer.
+
+The fit keeps its whole table in memory. So anything larger is refused at once, with a message, before it can fill the
+memory. A row is a sample, an input is a predictor variable, and a cell is one input's value in one row. `MAX_BYTES`
+limits the size of a data file, and is checked where files are read.
+"""
 
 from derive.errors import InputError
 

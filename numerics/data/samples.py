@@ -1,7 +1,13 @@
 """Which rows of a table are usable samples. A fit and a prediction share these steps.
 
-Text rows and summaries are no samples. A sample is complete if no column in use has a missing value in its row.
-Each function that leaves rows out also returns a note that names them.
+`derive fit` fits a regression or a classifier to a user's CSV file or spreadsheet, and `derive predict` applies it to
+another. Such a table often has rows that are no observations: text, such as units or a footnote, and summaries, such as
+a total or a mean of other rows. A total that is fitted as a sample would ruin the fit, so those rows are left out. So
+is a sample that is not complete, which means that a column in use has a missing value in its row. Each function that
+leaves rows out also returns a note that names them, so that nothing is dropped silently.
+
+A `Grid` is the table as columns of `Cells`, and `places` are the indices of the columns in use. The `mark` is the
+decimal mark, a point or a comma, without which the cells cannot be read as numbers.
 """
 
 from collections.abc import Sequence
@@ -24,7 +30,11 @@ _MOST_MISSING = 0.2
 
 
 def decimal_mark_at(grid: Grid, places: Sequence[int], dialect: Dialect, *, doubts_points: bool = False) -> str:
-    """The decimal mark of the columns at those places. Decimal commas in the others only make a point doubtful."""
+    """The decimal mark of the columns at those places, unless the user has stated one in the `dialect`.
+
+    With `doubts_points`, a cell such as 1.234 may also mean 1234, and is refused unless another cell settles the mark.
+    Decimal commas in the columns that are not in use raise that doubt, but do not settle the mark.
+    """
     if dialect.decimal:
         return dialect.decimal
     used = set(places)
@@ -56,6 +66,7 @@ def only_samples(grid: Grid, places: Sequence[int], mark: str, *, keeps_means: b
 
 
 def _holds_measurements(cells: Cells, mark: str) -> bool:
+    """Whether a column is mostly numbers, and those do not merely number the rows."""
     if not cells.is_mostly_numbers(mark):
         return False
     return not (kinds.is_index(cells) or kinds.is_numbering(cells, mark))

@@ -1,12 +1,19 @@
 """Evaluators for a Bayes model: the least possible error, and the error that approximate message passing reaches.
 
-The model's fixed-point equation is q̂ = δ·J(q̂). Here δ is the samples per feature, q̂ the precision with which the
-weights are learnt, and J a response's Fisher information. It can have several roots, which are where the curve
-δ(q̂) = q̂/J(q̂) meets the given δ. The root of least free energy gives the Bayes error. Message passing stops at the
-root of least q̂, and the phase is "hard" where those two differ.
+In a Bayes model the true weights are drawn from a known prior, and each response from a known law given its linear
+predictor. The posterior mean then has the least error of any estimator, which makes it a benchmark. That error is
+computed in the limit of many samples and features, at δ samples per feature.
+
+The model's fixed-point equation is q̂ = δ·J(q̂). Here q̂ is the precision (inverse noise variance) with which the data
+reveal each weight, and J is a response's Fisher information about its linear predictor at that precision. The equation
+can have several roots, which are where the curve δ(q̂) = q̂/J(q̂) meets the given δ. They are the stationary points of
+a scalar function, the free energy, and the root at which that is least gives the Bayes error. Message passing, an
+efficient iterative algorithm, stops at the root of least q̂. The phase is "hard" where those two differ, and otherwise
+"easy". An error jumps where the chosen root changes.
 
 The model's `Landscape` has the formulas of the curve, and `numerics.posterior.roots` finds and compares the roots in
-float64. These classes present that as an `Evaluator`, and import it only when it is used, to keep start-up short.
+float64. These classes present that as an `Evaluator`, the interface through which every command solves a model, and
+whose `lacks` lists what it cannot do. They import that module only when it is used, to keep start-up short.
 """
 
 from collections.abc import Sequence
@@ -66,7 +73,8 @@ class CurveOfRoots(Pointwise):
 class ExplicitCurveOfRoots(CurveOfRoots):
     """For a model whose means are all Gaussian integrals.
 
-    Ball (interval) arithmetic refines its roots to any digits.
+    Ball (interval) arithmetic refines its roots to any digits, and with `certify` proves them. The choice among the
+    roots is not proved, so a certified solution is marked as only a `LOCAL_ROOT`.
     """
 
     kind = "Bayes errors with explicit integrals"

@@ -1,8 +1,13 @@
 """Values in float64 as a `Solution`, with only the digits that their errors support.
 
-Some models are computed only in float64, with an estimate of each output's error. No digit may be printed that the
-error could change. So each value is cut to its supported digits, an output with too few is left out, and a request for
-more digits than a needed output has is answered with "undecided" and the number that can be had.
+A `Solution` is what the user gets for a model at one point of its parameters: its outputs, such as a test error, and
+its phase (regime). Most models can be solved to any number of digits. Some, such as those whose integrals are too
+costly, are computed only in float64, with an estimate of each output's error (`FloatOutputs`).
+
+People print these numbers, so no digit may be shown that the error could change. Each value is cut to its supported
+digits, and an output with too few is left out. The `Request` has the `digits` that the user asked for, if any, and the
+outputs that are `needed`. A request for more digits than a needed output has is answered with "undecided" and the
+number that can be had.
 """
 
 from dataclasses import replace
@@ -69,6 +74,7 @@ def solution_from(
         digits = request.digits
     else:
         raise Unsettled(f"{why}, so it is computed in float64; ask for at most {available} digits")
+    # An output too small for float64 is stored as a value and a power of ten. For any other, that power is 0.
     found = zip(model.outputs, estimate.values.tolist(), estimate.powers.tolist(), strict=True)
     values = {name: cut_to(value, supported[name], power) for name, value, power in found if supported[name] >= digits}
     solution = solution_in(estimate.phase, model, point, digits, values, {})

@@ -1,14 +1,20 @@
-"""Compiling a model's equations, and formulas in their root, into programs for their Taylor coefficients on a cell.
+"""Compiling a model's equations, and formulas in their root, into programs for their derivatives on a cell.
 
-A cell is a box of parameter values, and its *axes* are the parameters that have a range. `enclosures` proves that a
-root exists on the whole cell by Taylor's formula, in these variables:
+To prove a claim such as `error < 0.2` for a whole range of parameters, `verify` must show by interval arithmetic that
+the model's equations have a root throughout, and bound the claim's formulas at that root. Plain intervals would be far
+too wide, so `enclosures` uses Taylor's formula. This module gives it the derivatives, as compiled Python functions
+(*programs*).
+
+A cell is a box of parameter values, and its *axes* are the parameters that have a range. The derivatives are taken in
+these variables:
 
     parameter = its centre + Δ
     x = its centre + slopes·Δ + y
 
-Here x is an unknown's *coordinate*, which runs over the whole real line (a positive unknown is exp(x), for example). Δ
-and y are the *offsets*: of the parameters from the cell's centre, and of the root from its linear prediction.
-Derivatives in Δ therefore run along the prediction, where the equations change little.
+Here x is an unknown's *coordinate*, which runs over the whole real line (a positive unknown is exp(x), for example),
+and the slopes approximate the root's derivatives in the parameters. Δ and y are the *offsets*: of the parameters from
+the cell's centre, and of the root from its linear prediction. Derivatives in Δ therefore run along the prediction,
+where the equations change little.
 
 Each formula is *lowered*, that is, turned into nodes of one shared graph of operations. The graph is differentiated in
 the offsets, and its *jets* are those derivatives. In the code, Δ is `_steps` and y is `_offsets`. There are three kinds
@@ -83,7 +89,7 @@ class OffsetGraph:
         frames, switches = _frames_with_switches_held(equations)
         self._add_parameters([parameter.symbol for parameter in equations.model.parameters], extra, switches, axes)
         self._add_unknowns(frames)
-        for name, value in equations.explicit.items():
+        for name, value in equations.explicit.items():  # unknowns that have formulas, and need not be sought
             self._lowering.known[name] = self._lower(value)
         self._residuals: dict[Order, list[Node]] = {(): list(map(self._lower, equations.residuals.values()))}
         lowered = list(map(self._lower, formulas))

@@ -1,14 +1,21 @@
 """The first quadrature panels of an integral in float64, for many points of the parameters at once.
 
+A model's equations contain Gaussian integrals, which a table needs at every point of its grid. An adaptive quadrature
+trusts its own error estimate, and that is blind to a step or a peak that falls between all its nodes. So the first
+subdivision is chosen here from the integrand's formula.
+
 A *panel* is a subinterval that gets one Gauss rule. An integrand is f(z)·φ(*position*(z)), and the normal density φ is
 its *weight*. For a plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*.
-The panels cover the window in which the weight is within exp(-*depth*/2) of its peak. They are halved until the
-position, and the argument of each function such as Φ, changes little over any of them. So a narrow step or peak, a
-*feature*, cannot fall between the nodes. For Φ(1000·z), the panels shrink to a width of a few thousandths near z = 0.
-`FloatIntegrator` then halves them further wherever its error shows.
+The panels cover the window in which the weight is within exp(-*depth*/2) of its peak. They are halved until no narrow
+step or peak, a *feature*, can hide in one. `Features` supplies two tests for that:
 
-Each panel's *owner* is the index of its point. The values that the integrand is `given` are arrays over the points, or
-scalars that all points share.
+- The position, and the argument of each function such as Φ (together, `graded`), must change little over a panel. For
+  Φ(1000·z), the panels shrink to a width of a few thousandths near z = 0.
+- An argument that is not monotone, or a divisor, can dip towards 0 and back unseen. It has one of the `curvatures`, a
+  formula that is about 1/d² at the distance d from the dip. A panel is *rough* if it is wide compared with d.
+
+`FloatIntegrator` then halves the panels further wherever its error shows. Each panel's *owner* is the index of its
+point. The values that the integrand is `given` are arrays over the points, or scalars that all points share.
 """
 
 from collections.abc import Sequence

@@ -1,9 +1,13 @@
 """Bounds in float64 on the parts of an integral that a quadrature rule leaves out, such as its tails.
 
-The float64 integrators add these to their errors, so that a hump beyond their last node is never silently lost. The
-bounds are read from the formula of each integrand f by `bounds.programs`, and are compiled here on first use. An
-integrand is a factor times the normal density φ(position), where the position is the variable or an increasing function
-of it. Its other inputs, such as parameters, are `given`.
+The engine prints only those digits of a Gaussian mean that its error estimate supports. A quadrature rule sees nothing
+beyond its last node, so the float64 integrators add these bounds to their errors, and a hump far out is never silently
+lost. `bounds.programs` builds each bound from the formula of the integrand, and this module compiles it to a NumPy
+function on first use.
+
+An integrand is f(z) = g(z)·φ(position(z)), where φ is the normal density and the *position* is z or an increasing
+function of z. Its other inputs, such as the model's parameters, are `given`, as arrays with an entry for each point at
+which the model is evaluated. `Integrands` is a group of integrands that share their nodes.
 
 For example, a rule for E g(Z) may stop at z = 9. Then `log_beyond_edge`, with edge = out = 9 and step = 1, bounds the
 logarithm of ∫|g(z)|·φ(z) dz over z ≥ 9.
@@ -30,7 +34,7 @@ class FloatTails:
 
     def __init__(self, integrands: Integrands) -> None:
         self._integrands = integrands
-        self._bodies = list(integrands.roundings)
+        self._bodies = list(integrands.roundings)  # the keys are the integrands whose error is asked for
 
     @cached_property
     def _beyond_edge(self) -> Program:
@@ -70,8 +74,8 @@ def _evaluated(program: Program, place: Floats, second: Any, third: Any, given: 
 def scaled_to_edge(bounds: Floats, log_growth: Floats, at_edge: Floats) -> Floats:
     """Smaller estimates to replace `bounds` that are known to be far too large.
 
-    A bound through a nested mean with Poisson counts is too large by a power of the rate, but its growth is still
-    informative. So the estimate is the integrand's actual size `at_edge`, times the factor exp(`log_growth`) by which
-    the bound grows beyond the edge.
+    If the integrand itself contains a mean over a Poisson count, its bound is too large by a power of the Poisson rate,
+    but the bound's growth is still informative. So the estimate is the integrand's actual size `at_edge`, times the
+    factor exp(`log_growth`) by which the bound grows beyond the edge. Unlike the bounds, it is a heuristic.
     """
     return np.asarray(np.where(at_edge > 0, np.fmin(bounds, at_edge * np.exp(log_growth)), bounds))

@@ -1,5 +1,9 @@
 """The mesh of a high-precision integral: its subintervals, or *panels*, and how far out its tails begin.
 
+A model's equations contain Gaussian integrals, and these must be as precise as the digits that a user asks for. A Gauss
+rule converges fast only on a subinterval over which its integrand varies gently, and it cannot reach an infinite limit.
+So an integral is split into panels, which are integrated, and tails, which are only bounded.
+
 The integrands, or *bodies*, have the form f(z)·φ(*position*(z)), and the normal density φ is their *weight*. For a
 plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The numbers are
 *balls*, Arb's intervals, and the bodies' other inputs are `given`.
@@ -119,7 +123,8 @@ class Mesh:
     ) -> list[PartialIntegrals]:
         """The parts of the integrals from `lower` to `upper`, in order, each good to the precision of the whole.
 
-        `tail` and `panel` are the methods of a `BallIntegrator`.
+        `tail` and `panel` are the methods of a `BallIntegrator`. `tail` encloses the integrals beyond an edge. `panel`
+        gives those over one panel, or None if that panel must be halved to meet the tolerances.
         """
         depth = 1.4 * ctx.prec + 20  # 2·log 2 is about 1.4, so the weight falls below the precision
         for widening in range(_WIDENINGS):

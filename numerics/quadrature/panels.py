@@ -1,9 +1,13 @@
 """Adaptive Gauss-Legendre quadrature in float64 for many integrals at once, each on panels of its own.
 
-A *panel* is a subinterval that gets one Gauss rule. The panels of all the integrals lie in flat arrays, and each
-panel's *owner* is the index of its integral. So one array operation evaluates them all, and a panel is halved only
-where its own error shows. `integrate` does this for any Python function, as the Bayes models and the Fourier spectra
-need. The integrator of compiled formulas shares the other parts.
+A table evaluates the same Gaussian means at thousands of parameter values, where a Python loop over the integrals would
+be slow. Each integral is a sum over *panels*, subintervals that each get one Gauss rule. The panels of all the
+integrals lie in flat arrays, and each panel's *owner* is the index of its integral. So one array operation evaluates
+them all. A panel is *rough* if rules of two orders disagree on it by more than the tolerance, and only rough panels are
+halved. The sum of the remaining disagreements estimates the integral's error.
+
+`integrate` does this for any Python function, as the posterior means behind a Bayes-optimal error need. The integrator
+of compiled formulas has a loop of its own, and shares the other parts.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""The LaTeX that sets a table or a figure in the report, with its caption and label."""
+"""The LaTeX that sets a table or a figure in the report, with its caption and label.
+
+The report is the document of derivations, tables and figures that `derive report` writes. All its parts use `floating`,
+so that they look alike, and so that each stays where its text puts it (the placement [H]).
+"""
 
 LINE = 7.1
 """The width in inches that a table may take. It exceeds the report's line, since tables are set in small type."""

@@ -1,9 +1,13 @@
 """The section "Theorems and expansions", which the report has for each of its two papers.
 
-The papers are Kammoun and Alouini's on support vector machines, and Klusowski and Barron's on ridge functions.
+The report is the LaTeX document that `derive report` writes, in which the engine derives the results of two papers:
+Kammoun and Alouini's on support vector machines, and Klusowski and Barron's on ridge functions. This section gives
+those results in a form that a reader can set beside the papers' own.
 
-A theorem is a model's system of equations as a paper would state it. An expansion is the first terms of an output's
-series as one parameter nears a point, such as the error for many samples.
+A model is a built-in system of equations or an error bound, named as in "ridge-stratified-sup", and its outputs are the
+quantities that it gives, such as an error. A theorem is a model written out as a paper would state it. An expansion is
+the first terms of an output's series as one parameter nears a point, such as the test error as the samples per feature
+(delta) go to infinity. `show` and `expand` derive them, and this module only writes the files.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,5 +1,10 @@
 """`Table`, one model's results at many points, and `Comparison`, several models' tables on one grid.
 
+A model gives outputs, such as an estimator's limiting test error, as functions of parameters, such as the samples per
+feature. A point is a value for each parameter, and makes one row. Besides the outputs, a row has a `status` (solved, no
+solution or undecided) and a `phase`, the name of its regime, such as "separable". A researcher uses these classes to
+get the numbers into NumPy, a figure or a paper, and to check them against simulated fits to finite data.
+
 `numerics.sweep` and `numerics.tabulate` return them. This module holds their public methods: reading a column,
 simulating, plotting and exporting. The values are stored in `rows.py`. An export first arranges them as rows and
 columns of text (`sweep_layout.py`), and then writes those in the format that is asked for (`renderers.py`).

@@ -1,9 +1,15 @@
 """The value of one parameter in an interval that makes an output least, for `optimize`.
 
+A user asks, for example, which penalty lambda in 0.1..10 gives a model's least limiting test error. Each value tried
+needs a solution of the model's equations, and the output may have several local minima. A `Tuning` is such a question.
+Its `goal` has the output and the interval. Its `space` has the model, the `free` parameter and the values of the
+`others`, and `is_costly` if the model is so slow to solve that fewer values should be tried.
+
 The *cost* is the output, or minus the output if that is to be greatest. A scan computes the cost at some values of the
-parameter, which the code calls `places`. A few finer scans (zooms) then cover the stretch between the best value's two
-neighbours. The answer is a zero of d(output)/d(parameter) in that stretch, with all the digits asked for, or else an
-end of the interval. A scan can miss a narrow dip, so the result is called "the least found".
+parameter, which the code calls `places`, with a relative error of about `NOISE`. A few finer scans (zooms) then cover
+the stretch between the best value's two neighbours. The answer is a zero of d(output)/d(parameter) in that stretch,
+with all the digits asked for, or else an end of the interval. A scan can miss a narrow dip, so the result is called
+"the least found". Where the scans give no clear answer, `Unsettled` is raised, which the user sees as "undecided".
 
 A parameter that takes whole values is tuned by trying them all.
 """
@@ -160,7 +166,12 @@ def _is_no_worse(tuning: Tuning, solution: Solution, ceiling: float) -> bool:
 
 
 def _is_constant_at(tuning: Tuning, value: Expr) -> bool:
-    """Whether the output's formula, in this value's phase, has neither the parameter nor any unknown in it."""
+    """Whether the output's formula, in this value's phase, has neither the parameter nor any unknown in it.
+
+    A phase is a region of the parameters with formulas of its own. Where the true weights are recovered exactly, for
+    example, their error is 0 for all nearby values, and a tie in the scan is real. The `piece` has the equations that
+    apply at the value, and `reduce_by` removes the unknowns that a symmetry makes 0.
+    """
     space = tuning.space
     (free,) = space.free
     if ends_at(space.model, {free.name: value}) or not has(space.at_ends, Ability.FORMULAS):

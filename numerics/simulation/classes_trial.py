@@ -1,11 +1,17 @@
 """One trial of a classifier for K Gaussian classes: a real least-squares or multinomial fit, judged on fresh samples.
 
-With p features, a sample of class c is x = (mean_c + sigma·noise)/√p, where the noise has the covariance Λ. The fit has
-a row of weights W_c and an intercept for each class, and predicts the class with the greatest score. A fresh sample's K
-scores are normal. Their means are column c of m = W·meansᵀ/√p plus the intercepts, and their covariance is sigma²·q,
-with q = WΛWᵀ/p. The trial returns *readings*, which are numbers by symbol, for `trials.py` to average. They are the
-error rates, the training loss, and one number each for the K × K matrices m and q: the mean eigenvalue on the vectors
-that sum to 0.
+`derive simulate` averages such trials on finite random data, so that a user can check the errors that the theory
+predicts for the limit of many samples and features.
+
+With p features there are delta·p samples, and one of class c is x = (mean_c + sigma·noise)/√p, where the noise is
+normal with the covariance Λ. The classifier has the K scores W·x + b, and predicts the class with the greatest score.
+scikit-learn fits W and the intercepts b, by minimising the sum of the square or multinomial logistic losses plus
+ridge·‖W‖²/2. A fresh sample of class c has normal scores. Their means are b plus column c of m = W·meansᵀ/√p, and their
+covariance is sigma²·q, with q = WΛWᵀ/p.
+
+The trial returns *readings*, a dictionary from the theory's symbols to their measured values. They are the error rates,
+the training loss, and one number each for the K×K matrices m and q: the mean eigenvalue on the subspace of vectors that
+sum to 0. Only that subspace matters, since adding a constant to all K scores changes no prediction.
 """
 
 import warnings

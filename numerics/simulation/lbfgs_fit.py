@@ -1,7 +1,11 @@
 """Fits a sampled data set by SciPy's L-BFGS-B, for a loss that is differentiable and any convex penalty.
 
+`derive simulate` checks an estimator's predicted high-dimensional limit by fitting it to random data of a finite size,
+and this is one of its solvers. A fit that has not converged would bias that check, so it is refused.
+
 The cost is p·outer(Σ loss(t)/p) + Σ penalty(w), for p features, with t = offset + matrix·w + column·b. Here t has each
-sample's margin or residual, b is the intercept, and `outer` is usually the identity. The penalty may have kinks. So
+sample's margin or residual, b is the intercept, and `outer` is usually the identity. A loss may also depend on the norm
+of the weights (`has_norm`). L-BFGS-B needs a differentiable cost but allows bounds, and the penalty may have kinks. So
 each weight is written as an origin plus a bounded length along each smooth segment of the penalty (see
 `piecewise_cost.py`), and the cost is differentiable in those lengths. For |w| that is w = a + c with a ≤ 0 ≤ c, at the
 cost c - a.

@@ -1,5 +1,9 @@
 """Prints parts of the compiler's graph as the source code of functions, for a solver in Python, MATLAB or R.
 
+The command `derive export` writes a model's fixed-point equations and outputs as one file that solves them without this
+package, so that a researcher can share it or call it from other code. This module writes the part of that file that
+depends on the model. A `Language` has the templates for one language's syntax.
+
 The graph stores a model's formulas as elementary operations (primitives), with each shared subformula once. A node is
 printed inside the formula that uses it, unless it has a name, is used twice or is long. Then it gets a variable and a
 line of its own. For example, exp(a)·(1 + exp(a)) is printed as "t1 = exp(a)" and then "t1 * (1 + t1)".

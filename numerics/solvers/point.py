@@ -1,13 +1,21 @@
 """Solving a model at one point of its parameters, to any number of digits.
 
-The work is shared with the proof checker, `numerics.proofs`. The checker's `Inquiry` finds the point's *phase* (its
-region of the parameters) and encloses the outputs in *balls*, which are Arb's intervals. Whenever it needs a root, it
-asks for one at a `Site`: the equations of the model, or of a phase *boundary* (a threshold such as δ* in δ < δ*), at
-this point. This module proposes those roots, more and more precisely, until the checker's `Outcome` has the digits. A
-bad proposal can only fail. Each proposal is a small box round an approximate root: `locate_root` finds the root
-roughly, and `refine` gains its bits by Newton's method.
+A model is a system of equations in some unknowns, such as those of an estimator's high-dimensional limit, with outputs
+that are formulas in the root. To solve it, as `derive solve` does, is to find the root and evaluate the outputs. Every
+printed digit must be right, so an output counts only once an interval round it is narrow enough.
 
-With `certify` the integrals' errors are proved, and otherwise they are estimated. A *cell* is a box of parameters.
+The work is shared with the proof checker, `numerics.proofs`, so that a saved proof (a *certificate*) can be checked by
+the same code. The checker's `Inquiry` finds the point's *phase* (its region of the parameters, such as that where data
+are separable) and encloses the outputs in *balls*, which are Arb's intervals. Whenever it needs a root, it asks for one
+at a `Site`: the equations of the model, or of a phase *boundary* (a threshold such as δ* in δ < δ*), at this point.
+This module proposes those roots, more and more precisely, until the checker's `Outcome` has the digits. Each proposal
+is a small box round an approximate root: `locate_root` finds the root roughly, and `refine` gains its bits by Newton's
+method. The checker tests that the box contains a root, so a bad proposal can only fail.
+
+With `certify` the integrals' errors are proved (`Encloser`), and otherwise they are estimated. A *cell* is a box of
+parameters. A model's `scope` is `OPTIMUM` if its root is known to be the only one. Its `experiment` is the finite
+estimation problem from which it was derived, and is None for equations that a user typed. The checker's `needs` are the
+conditions under which a formula exists, such as that a divisor is not 0.
 """
 
 from collections.abc import Iterator, Mapping
@@ -65,7 +73,7 @@ class Unplaced(Unsettled):
 
 @lru_cache(maxsize=256)
 def is_beyond_balls(model: Model) -> bool:
-    """Whether the model's means are too costly for ball arithmetic."""
+    """Whether the model's means are too costly for ball arithmetic: sums over Poisson counts, or triple integrals."""
     formulas = sp.Tuple(*model.equations.values(), *model.outputs.values())
     return bool(formulas.has(Count)) or dimension_of(formulas) > 2
 
@@ -97,7 +105,8 @@ class Answer:
 def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Stored]:
     """The model as a certificate holds it: its JSON, and what the checker reads from that.
 
-    Every proof is made on this form, so that `check` can repeat it exactly.
+    Every proof is made on this form, so that `check` can repeat it exactly. A crossing is a further form of the
+    equations, which stays smooth across a phase boundary.
     """
     if is_beyond_balls(model):
         raise Uncertifiable(BEYOND_BALLS)

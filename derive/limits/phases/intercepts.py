@@ -1,15 +1,19 @@
-"""What the intercept can do by itself, with the weights held fixed.
+"""How an estimator's cost depends on its intercept alone, with the weights held fixed.
 
-The intercept shifts each sample's margin or residual t up or down, and is not penalised. The phases ask four things
-about it:
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a sample's margin or residual. The intercept b
+(`bias` in the code) shifts each t up or down, and is not penalised. The engine derives the estimator's phases: the
+regions of the parameters in which, for many samples and features, there is no single best fit, or the fit is exactly
+the true weights or zero weights. Such weights are optimal only together with a best intercept, so that derivation asks
+four things:
 
 - `why_intercept_is_lost`: can it run off to infinity at no cost, so that the estimator never has a single best fit?
 - `room_for`: which intercepts put every t in a given interval, such as a constraint or the loss's minimisers?
 - `intercepts_on_kinks`: which intercepts put an atom (a point mass) of t on a kink of the loss?
 - `holds_the_intercept`: does such a kink make the cost rise whichever way the intercept moves?
 
-The last three are asked at a `CandidateFit`, which has the true weights or zero weights. The samples come in groups
-(`GroupInput`), such as the two classes, and the intercept moves all of a group's t in one direction.
+The last three are asked at a `CandidateFit`, which has the true weights or zero weights. A `Potential` holds the
+estimator and the limiting law of its data. There the samples come in groups (`GroupInput`), such as the two classes. A
+group's `weight` is its share of the samples, and the intercept moves all of a group's t in one direction.
 
 Take the hinge loss max(0, 1 - t) at zero weights, where a sample with the label y has t = y·b. The intercepts on kinks
 are b = ±1. The kink at b = 1 holds the intercept exactly if more than half of the labels are +1.
@@ -183,7 +187,9 @@ def _likely_counts(law: Poisson) -> list[Expr]:
 def holds_the_intercept(tangent: Tangent) -> Expr:
     """1 if the cost rises at once whichever way the intercept moves, and otherwise 0.
 
-    Where that depends on the parameters, the result is a product of step functions of them.
+    The `tangent` has the loss's subdifferential, an interval of slopes, for each subset of the samples at a candidate
+    fit. The cost's one-sided derivative in the intercept is the mean of the slope on the side to which each t moves,
+    signed by that move. Where its sign depends on the parameters, the result is a product of step functions of them.
     """
     result = sp.S.One
     for side in (-1, 1):

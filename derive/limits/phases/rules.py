@@ -1,10 +1,16 @@
 """Puts together the list of an estimator's phases, with each phase's condition, boundary and outputs.
 
-A phase is a region of the parameters in which the answer has one form. The fixed-point equations have a root only in
-the regular phase. `with_phases` takes the model of those equations, asks the other modules of this folder for the
-special phases, and attaches what they find:
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. A
+`Setting` states it with the law of its data. As the samples and features grow in proportion, its outputs (such as the
+test error) follow from fixed-point equations, which say that a scalar function, the `Potential`, is stationary.
 
-- recovered and collapsed: the fit is exactly the true weights or zero, and the outputs have closed forms;
+Those equations have a root only in a part of the parameter space, so the solver must be told what holds in the rest. A
+phase is a region of the parameters in which the answer has one form, and the regular phase is that of the equations.
+`with_phases` takes the `Model` of the equations, asks the other modules of this folder for the special phases, and
+attaches what they find:
+
+- recovered and collapsed: the fit is exactly the true weights or zero (an "exact" fit, and the `candidate` that is
+  tested for optimality), and the outputs have closed forms;
 - inseparable and infeasible: no fit meets the constraints;
 - underdetermined: there is no single best fit.
 
@@ -172,7 +178,7 @@ def _free_name(model: Model, name: str) -> str:
 def _as_linear_if_it_is(potential: Potential) -> Potential:
     """The linear model's potential, if the response is the true score plus noise. Its phases are then the same."""
     setting = potential.setting
-    if setting.is_in_score:
+    if setting.is_in_score:  # the loss is a formula in the score itself, and not in a residual
         return potential
     linear = as_linear(setting.data)
     if linear is None or linear is setting.data:
@@ -284,7 +290,7 @@ def _exact_phase(found: ExactPhase, outputs: Outputs) -> _SpecialPhase:
         name = "recovered"
         condition = s.delta > threshold
         description = "the true weights are recovered exactly"
-        if candidate.potential.setting.data.covariates.null:
+        if candidate.potential.setting.data.covariates.null:  # some features have the variance 0
             description += " on the features that vary"
         otherwise = "the signal is missed"
     else:
@@ -337,7 +343,7 @@ def _steps(special: _SpecialPhase) -> Iterator[Step]:
 
 def _continuation(setting: Setting, phases: tuple[Phase, ...]) -> Continuation:
     """Where a solver starts to follow the root: from many samples if too few leave no solution, and otherwise δ = 1."""
-    if s.delta in setting.definitions:
+    if s.delta in setting.definitions:  # δ is a formula such as 1/kappa, and no parameter that the solver can move
         return Continuation()
     needs_many = any(phase.name == "underdetermined" for phase in phases)
     start = s.delta + _EXTRA_SAMPLES if needs_many else sp.S.One

@@ -1,7 +1,12 @@
 """The measure that represents a function g(z) on [-1, 1] by units (±z - t)₊ᵏ, and drawing units from it.
 
-g is the profile of a target's ridge term g(a·x), and k is the activation's power. With h = g⁽ᵏ⁾, Taylor's remainder
-gives, for z ≥ 0,
+The command `derive network` approximates a target function on the cube [-1, 1]^d by a polynomial plus a sum of units
+(a·x - t)₊ᵏ, where k is 0 for steps, 1 for ReLUs and 2 for their squares. It writes the target as an integral of such
+units against a signed measure, and draws the units from that measure, as in Monte Carlo integration. The size of the
+measure bounds the error of doing so.
+
+This module finds the measure for a ridge term of the target: a term g(a·x) with ‖a‖₁ = 1, so that z = a·x lies in
+[-1, 1]. The function g is the term's *profile*. With h = g⁽ᵏ⁾, Taylor's remainder gives, for z ≥ 0,
 
     g(z) = Taylor polynomial of degree k + (1/k!) ∫₀¹ (z - t)₊ᵏ dh(t),
 
@@ -122,7 +127,7 @@ class _VariationSearch:
         mass = sum((abs(change) for *_, change in changes), arb(0))
         # A tuned test: the doubt must be below 0.1% of the mass, or below a millionth of that size if the mass is tiny.
         is_settled = doubt <= (mass + size * 1e-3) * 1e-3
-        if first_jump < power or not is_settled:
+        if first_jump < power or not is_settled:  # if a derivative below the k-th jumps, no finite measure gives g
             return Variation(None, first_jump)
         stretches = _merged(
             sorted(MonotoneStretch(a, b, side, float(change)) for a, b, side, change in changes), float(mass)

@@ -1,12 +1,17 @@
 """The monotone maps that are worth trying for one input of a data set, each of which takes it onto [-1, 1].
 
-With a plain scaling, a far value or a long tail would squeeze the other rows into a short interval, where a network's
-units cannot tell them apart. An input that fills its range evenly is only scaled. For any other, the candidates are a
-plain scaling, a scaling of the bulk (the values that are not far), and logarithm-like curves. Where many rows crowd
-into a speck of the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too.
+`derive fit` regresses a response on inputs x in the cube [-1, 1]^d, by a network: a weighted sum of units
+activation(a·x - t) with ‖a‖₁ = 1, whose coefficients are penalised. So each input (a predictor variable) must first be
+mapped onto [-1, 1]. With a plain scaling, a far value or a long tail would squeeze the other rows into a short
+interval, where only large coefficients could tell them apart.
 
-An input's "side" is the interval that goes to [-1, 1]. These functions look only at the input; `map_choice.py` lets
-the response decide among the candidates.
+An input that fills its range evenly is only scaled. For any other, the candidates are a plain scaling, a scaling of the
+bulk (the values that are not far, by Tukey's fence), and logarithm-like curves. Where many rows crowd into a speck of
+the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too.
+
+An input's "side" is the interval that goes to [-1, 1], a side of the cube. A map's "spread" is the share of [-1, 1]
+that lies between the images of the quartiles. A `Curve` is a piecewise linear map, given by its knots. These functions
+look only at the input; `map_choice.py` lets the response decide among the candidates.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,8 +1,21 @@
 """Fitting a penalised network to rows of numbers, from start to finish, for `fit` and the scikit-learn estimators.
 
-`fitted_network` merges equal rows and makes the folds, divides the response by its scale, and chooses the maps that
-take the inputs onto the cube [-1, 1]^d. It then runs the cross-validated fit (`best_fit`), and scales the result back.
-The `Network` that it returns records how it was made, its held-out error, and notes for the user.
+The network has one hidden layer, and is a nonparametric regression function or classifier. It is to minimise
+
+    mean loss(f(x), y) + λ·Σ cost·|b|,   where f(x) = constant + Σ b·activation(a·x - t).
+
+Each term of that sum is a *unit*, with ‖a‖₁ = 1, and f(x) is a row's *score*. A unit's cost is 1 under the ℓ1 penalty,
+and the number of inputs that it uses under the ℓ0 penalty. The loss is the squared, Huber's or the logistic. Unless λ
+is given, cross-validation chooses it from a falling sequence, the `path`. To *screen* is to try a second path without
+the inputs that only follow noise.
+
+The units need inputs in the cube [-1, 1]^d, so each input first goes through a monotone *map*: a scaling, or a curve
+such as a logarithm that spreads out skewed values. `fitted_network` merges equal rows and makes the folds, divides the
+response by its scale, and chooses those maps. It then runs the cross-validated fit (`best_fit`), and scales the result
+back. The `Network` that it returns records how it was made, its held-out error, and notes for the user.
+
+A sample's `weights` are those of its rows in the mean loss. The network's coefficients b are called outer weights, and
+`sizes` has their absolute values. A deviation is a standard deviation, or a robust estimate of one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -94,6 +107,7 @@ def fitted_network(
         domain, maps, scaled, settings, fit = _best_attempt(sample, folds, options, scale)
     state = fit.state._replace(sizes=fit.state.sizes * scale, constant=fit.state.constant * scale)
     network = replace(state.network(), domain=domain, maps=maps)
+    # These are not the rows' weights: they measure how much the network uses each column.
     weights = column_weights(columns, network.input_weights())
     notes = [*notes, *_notes_on_maps(all_points, network, columns), *_warnings(scaled, fit, options.loss)]
     description = {
@@ -143,9 +157,11 @@ def _best_attempt(sample: WeightedRows, folds: Sequence[Fold], options: Options,
     chosen = choose_maps(sample, may_bend=options.maps, far=far)
     first = attempt(chosen)
     rows = np.concatenate([np.flatnonzero(fold.held_out) for fold in folds])
+    # The maps were chosen with a cheap additive model, so up to two other choices may be worth a fit.
     others = second_thoughts(sample, chosen, rows, first.losses) if options.maps else []
     # The further fits keep the first one's loss, so that the errors can be compared.
     attempts = [first, *(attempt(other, first.settings) for other in others)]
+    # `without_slips` ignores the few largest losses, which a mistyped cell would give under any map.
     return min(attempts, key=lambda each: without_slips(each.losses).sum())
 
 

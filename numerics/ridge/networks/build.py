@@ -1,8 +1,13 @@
 """`network`: building a network with one hidden layer that approximates a target function on a box.
 
-The network is a polynomial plus `terms` units activation(a·x - t), on the box scaled to the cube [-1, 1]^d. Klusowski
-and Barron's constraints are ‖a‖₁ = 1, 0 ≤ t ≤ 1, and a bound (the budget) on the ℓ1 norm of the units' coefficients,
-the outer weights. `build` takes the first of these three cases that applies:
+Klusowski and Barron bound the error of such an approximation by drawing the units at random. This module carries out
+that construction, for `derive network`, so that a user gets the network itself and can set its error beside the bounds.
+
+The network is a polynomial plus a weighted sum of `terms` units activation(a·x - t), on the box scaled to the cube
+[-1, 1]^d. The activation is max(0, z)^k, with the `power` k = 0, 1 or 2, or else a sigmoid in place of the step. The
+entries of a are a unit's inner weights, and its coefficient in the sum is its outer weight. The paper's constraints are
+‖a‖₁ = 1, 0 ≤ t ≤ 1, and a bound (the budget) on the ℓ1 norm of the outer weights. `build` takes the first of these
+three cases that applies:
 
 - A target that is itself a few units, such as |x|, is returned exactly.
 - If the method is "refit" and no Fourier measure (spectrum) of the target is known, units are fitted to the target's

@@ -1,8 +1,10 @@
 """The position of points along a Hilbert curve, which fills the cube so that near positions are near points.
 
-A network's units are drawn by stratified sampling. That sorts a large set of weighted candidate units in this order,
-and cuts the list into strata of equal weight, so that each stratum has similar units. The method is the Gray-code
-transformation in Skilling, "Programming the Hilbert curve".
+The command `derive network` approximates a function by a sum of units activation(a·x - t), which it draws at random.
+Stratified sampling makes the error of that sum smaller, the more alike the units in each stratum are. So each of a
+large set of weighted candidate units is described by a point in a cube, the candidates are sorted by their positions on
+the curve, and the list is cut into strata of equal weight. The position is computed by the Gray-code transformation in
+Skilling, "Programming the Hilbert curve".
 
 The cube is halved along every axis, `levels` times over. The curve visits all the cells, and each cell is next to the
 one before. For example, with one level in two dimensions the order is (0, 0), (0, 1), (1, 1), (1, 0).

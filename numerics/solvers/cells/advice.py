@@ -1,12 +1,17 @@
 """Advice for the search of `verify`, from a cell on which the claim could be neither proved nor refuted.
 
-A *cell* is a box of parameters, and a `Finding` is the proof checker's report on it. The checker encloses each formula
-by a *Taylor form*: the coefficients of its expansion in the parameters that have ranges and in the unknowns.
-`closeness_of` says which cell to try next, and `blame_for` says which range to halve. Neither affects what is proved.
+`verify` proves a claim, such as `error < 0.2`, for all parameter values in a box. The claim is about the root of a
+model's equations, whose variables are the *unknowns*. The search divides the box into smaller ones, the *cells*. On
+each, the proof checker tries to *enclose* the root and the claim's formulas, that is, to bound them by intervals, and a
+`Finding` is its report. Where the intervals are too wide, the cell is halved. `closeness_of` says which cell to try
+next, since a counterexample is likeliest where the claim holds most narrowly. `blame_for` says which parameter's range
+to halve. Neither affects what is proved.
 
-The checker deals with the linear terms well, so an enclosure is too wide mainly through the terms of higher order. If
-the parameters a and b lie within w_a and w_b of the cell's centre, a term c·Δa·Δb can be as large as |c|·w_a·w_b. That
-size is added to the *blame* of both a and b. A parameter's total is called its share.
+The checker encloses each formula by Taylor's formula about the cell's centre. The formula's *Taylor form* is the list
+of its derivatives, in the parameters that have ranges and in the unknowns. The checker deals with the linear terms
+well, so an enclosure is too wide mainly through the terms of higher order. If the parameters a and b lie within w_a and
+w_b of the centre, a term c·Δa·Δb can be as large as |c|·w_a·w_b. That size is added to the *blame* of both a and b,
+with the derivative as c: this rough measure leaves out Taylor's factorials. A parameter's total is called its share.
 """
 
 import math
@@ -55,7 +60,7 @@ def blame_for(finding: Finding) -> dict[str, float]:
     if obstacle is None:
         return {}
     outcome = obstacle.outcome
-    if outcome is None:
+    if outcome is None:  # there is no Taylor form, so all the parameters that have ranges get equal blame
         return dict.fromkeys(obstacle.ranged, 1.0)
     with working_precision(outcome.root.bits):
         widths = [float(ball.abs_upper()) for ball in outcome.site.place().offsets]
