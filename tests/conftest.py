@@ -14,27 +14,39 @@ from numerics.cli.main import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+USUAL_SAMPLE = 4
+"""Without --thorough, one in so many of a test's cases runs, unless the test is marked as a `sweep`."""
+
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="also run the longest tests, and every case of each sweep")
+    parser.addoption("--thorough", action="store_true", help="also run the longest tests, and every case of each test")
     parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
     parser.addoption("--all-targets", action="store_true", help="refit and prove every usual target, not one in eleven")
     parser.addoption("--claims", type=int, default=300, help="how many random claims are compared with the oracle")
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests picked out with -k always run."""
+    """Without --thorough, leave out the long tests, and run a sample of each test's cases that includes the first.
+
+    Tests picked out with -k always run.
+    """
     if config.getoption("--thorough") or config.getoption("-k"):
         return
     cases_seen = Counter()
     quick = []
     left_out = []
     for item in items:
-        name = getattr(item, "originalname", item.name)
+        test, _, _ = item.nodeid.partition("[")
         sweep = item.get_closest_marker("sweep")
-        is_passed_over = sweep and cases_seen[name] % sweep.kwargs["one_in"]
-        (left_out if is_passed_over or item.get_closest_marker("long") else quick).append(item)
-        cases_seen[name] += 1
+        one_in = sweep.kwargs["one_in"] if sweep else USUAL_SAMPLE
+        if item.get_closest_marker("long"):
+            left_out.append(item)
+            continue
+        if cases_seen[test] % one_in == 0:
+            quick.append(item)
+        else:
+            left_out.append(item)
+        cases_seen[test] += 1
     items[:] = quick
     config.hook.pytest_deselected(items=left_out)
 

@@ -65,7 +65,7 @@ def test_a_script_prints_its_answer(script, capsys):
 
 
 @pytest.mark.parametrize("model", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_a_model_file_agrees_with_its_simulation(model):
     for name, estimate in numerics.simulate(model, POINTS[model.stem], features=150, trials=10).values.items():
         allowed = 4 * estimate.stderr + 0.01 * abs(estimate.theory) + 1e-9

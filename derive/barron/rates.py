@@ -34,8 +34,8 @@ _error = Symbol("r", positive=True)
 _load = Symbol("L", positive=True)  # the cost of one unit or one inner weight: d/n or log(d)/n
 _power = Symbol("k", positive=True)  # the activation's power: 1 for ReLU, 2 for its square
 # This sentence states the case of equality in the weighted AM-GM inequality.
-_SHARES = "The minimum is where each term has the share of the sum that makes the variables drop out of the bound of "
-_SHARES += "arithmetic by geometric means."
+_SHARES = "By the weighted AM-GM inequality, with weights that make the variables cancel, the sum is least where "
+_SHARES += "each term's share of it equals its weight."
 _ORDERS = ("Constants are dropped, and sizes need not be whole numbers.",)
 
 

@@ -9,9 +9,12 @@ every file has, with the root finder and the quadrature.
 
 import json
 import keyword
+import re
 from collections.abc import Callable, Mapping
 from importlib.resources import files
 from typing import NamedTuple
+
+from derive.errors import InputError, quoted
 
 _SAME_IN_EVERY_LANGUAGE = (
     "exp", "expm1", "log1p", "abs", "sign", "floor", "sin", "cos", "tan", "sinh", "cosh", "tanh", "log", "sqrt",
@@ -182,3 +185,12 @@ R = Language(
 )
 
 LANGUAGES = {language.suffix.lower(): language for language in (PYTHON, MATLAB, R)}
+
+
+def check_matlab_name(name: str, text: str) -> None:
+    """Refuse a file name that cannot name the solver's function, since MATLAB calls a function by its file's name."""
+    called = re.findall(r"\w+(?=\()", text)
+    is_taken = name in MATLAB.keywords or called.count(name) > 1  # the solver's own definition accounts for one
+    is_identifier = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) is not None
+    if is_taken or not is_identifier:
+        raise InputError(f"MATLAB cannot call a function named {quoted(name)}; try a name like my_solver.m")

@@ -4,7 +4,6 @@ The file runs without this package, so it can go with a paper. `numerics.solver_
 picks the language, and refuses a path that would overwrite the model file or that MATLAB could not call.
 """
 
-import re
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from derive.errors import InputError, quoted
 from derive.model import Model
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
-from numerics.solver_files.languages import LANGUAGES, MATLAB
+from numerics.solver_files.languages import LANGUAGES, MATLAB, check_matlab_name
 from numerics.solver_files.solver_file import solver_text
 from numerics.support.arguments import as_model
 from numerics.support.files import NamedFile, check_apart, check_writable, write_file
@@ -49,15 +48,6 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
     require(model, Ability.EXPORT)
     text = solver_text(model, language, target.stem)
     if language is MATLAB:
-        _check_matlab_name(target.stem, text)
+        check_matlab_name(target.stem, text)
     write_file(target, text)
     return target
-
-
-def _check_matlab_name(name: str, text: str) -> None:
-    """Refuse a file name that cannot name the solver's function, since MATLAB calls a function by its file's name."""
-    called = re.findall(r"\w+(?=\()", text)
-    is_taken = name in MATLAB.keywords or called.count(name) > 1  # the solver's own definition accounts for one
-    is_identifier = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) is not None
-    if is_taken or not is_identifier:
-        raise InputError(f"MATLAB cannot call a function named {quoted(name)}; try a name like my_solver.m")

@@ -72,7 +72,7 @@ def test_a_parameter_as_a_power_of_the_eigenvalue():
     assert solved_values(estimator, {"delta": 2, "theta": 0.5}, ["shifted"]) == pytest.approx([0.1999207418], rel=1e-9)
 
 
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 @pytest.mark.parametrize(
     ("output", "covariance", "penalty", "theta"),
     [

@@ -114,7 +114,7 @@ def within_sampling_error(simulation, slack=0.04):
         ),
     ],
 )  # fmt: skip
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_smooth_pieces_constraints_and_own_outputs_agree_with_simulation(estimator, point):
     assert within_sampling_error(numerics.simulate(derive.scalarize(estimator), point, features=80, trials=10))
 

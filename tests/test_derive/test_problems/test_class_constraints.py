@@ -44,7 +44,7 @@ def finite_fit(first, second, delta, seed, features=100):
     return None if problem.status == cp.INFEASIBLE else problem.value / features
 
 
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 @pytest.mark.parametrize(
     ("texts", "constraints", "feasible", "infeasible"),
     [

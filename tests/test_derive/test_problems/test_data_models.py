@@ -84,7 +84,7 @@ SLOW_FITS = ("adversarial hinge", "adversarial squares", "square of a sum")
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in SLOW_FITS])
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_each_kind_agrees_with_finite_fits(name):
     agrees_with_fits(estimator(*MODELS[name]))
 
@@ -97,7 +97,7 @@ def test_a_kinked_loss_is_fitted_with_its_norm_or_outer_function(name):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_a_random_combination_agrees_with_finite_fits(seed):
     def one(*choices):
         return choices[generator.integers(len(choices))]

@@ -26,7 +26,7 @@ HALF_UNSEEN = {
         ({"loss": HINGE, "penalty": "w^2", "intercept": True}, {"kind": "teacher", "link": "0.7 + 0.1*step(u)"}),
     ],
 )
-@pytest.mark.sweep(one_in=2)
+@pytest.mark.sweep(one_in=6)
 def test_features_with_no_variance_do_not_count(keys, data):
     """Without the null half, the same scores come from half the features, with half the variance."""
     values = []

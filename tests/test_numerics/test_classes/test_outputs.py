@@ -58,6 +58,7 @@ def test_two_classes_are_the_binary_model(loss, covariance, shares):
 @pytest.mark.parametrize("shares", [["1/2", "1/2"], [0.3, 0.7]])
 @pytest.mark.parametrize("covariance", ["point(2)", "[1/2, 3]"])
 @pytest.mark.parametrize("delta", [0.6, 1.7])
+@pytest.mark.long
 def test_two_classes_without_a_penalty_are_the_binary_model(delta, covariance, shares):
     assert_is_the_binary_model("square", shares, covariance, "0+", delta)
 

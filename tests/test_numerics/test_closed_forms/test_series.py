@@ -46,7 +46,7 @@ def test_known_expansions_come_out_in_symbols(model, output, at, given, expected
     [("soft-svm", "error"), ("ls-svm", "error"), ("squared-hinge", "error"), ("logistic-mixture", "error"),
      ("huber", "mse"), ("ridge-regression", "mse"), ("elastic-net", "mse")],
 )  # fmt: skip
-@pytest.mark.sweep(one_in=2)
+@pytest.mark.sweep(one_in=6)
 def test_coefficients_match_extrapolated_solutions(model, output):
     draws = random.Random(model)
     names = [p.name for p in derive.load(model).parameters if p.name != "delta"]
@@ -142,6 +142,7 @@ def test_a_power_that_depends_on_a_parameter_asks_for_its_value():
         numerics.expand("ridge-iid-l2", "l2_error", "m=3")
 
 
+@pytest.mark.long
 def test_a_factor_may_hold_the_density_that_weights_its_integral():
     model = estimator(*MODELS["bernoulli"])
     limit, slope = (float(term.value) for term in numerics.expand(model, "excess", "delta=inf").terms)

@@ -19,7 +19,7 @@ def test_a_theorem_has_the_literatures_number_of_equations(line, count, run):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_a_theorem_read_back_gives_the_same_outputs(name, typed):
     usual = {"delta": 0.4 if name == "l1-threshold" else 1.7, "kappa": 0.1, "epsilon": 0.2, "pi1": 0.65, "mu": 1.2}
     usual["mu"] = 0.1 if name == "svm-collapse" else usual["mu"]

@@ -87,6 +87,7 @@ def test_levels_that_look_like_labels_are_samples(table, names):
     assert responses_read(table, summaries(table, ["Total"])) == table.y.tolist()
 
 
+@pytest.mark.long
 def test_counts_that_add_up_by_chance_do_not_make_a_level_a_label():
     generator = np.random.default_rng(0)
     for _ in range(100):

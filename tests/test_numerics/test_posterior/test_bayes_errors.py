@@ -56,6 +56,7 @@ def test_the_binary_perceptrons_thresholds():
     assert [change[0] for change in found] == pytest.approx([1.24468399, 1.492632], abs=3e-7)
 
 
+@pytest.mark.long
 def test_noiseless_sparse_thresholds_along_either_parameter():
     model = bayes(
         "linear", "epsilon = '(0, 1]'", signal="(1-epsilon)*point(0) + epsilon*normal(0, 1)", noise="point(0)"
@@ -209,7 +210,8 @@ def test_no_estimator_beats_the_bayes_error(name):
         ("mixture", {"signal": "laplace(0, sqrt(Lambda))", "covariance": "[1, 2, 3, 5]"}, {"mu": 2, "pi1": 0.3}),
     ],
 )
-@pytest.mark.sweep(one_in=4)
+@pytest.mark.sweep(one_in=12)
+@pytest.mark.long
 def test_message_passing_reaches_the_predicted_error(kind, keys, point):
     run = numerics.simulate(bayes(kind, **keys), {"delta": 1.2, **point}, features=300, trials=6, digits=6)
     for name, estimate in run.values.items():

@@ -5,7 +5,7 @@ import pytest
 import numerics
 
 
-@pytest.mark.parametrize("link", ["Phi(beta*u)", "Phi(beta*u + 1/2)"])
+@pytest.mark.parametrize("link", ["Phi(beta*u)", "1/10 + 4/5*Phi(beta*u)"])
 def test_a_falling_link_has_the_proved_error_of_its_mirror_image(typed, link):
     model = typed(f'[bayes]\n[data]\nkind = "teacher"\nlink = "{link}"\n[parameters]\nbeta = "(-inf, inf)"')
     falling = numerics.solve(model, {"delta": 2, "beta": -2}, digits=6, certify=True)["error"]

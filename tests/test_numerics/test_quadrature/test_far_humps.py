@@ -77,6 +77,7 @@ def test_a_far_hump_in_the_plane_is_counted_by_table(formula, shortfall, typed):
     assert numerics.sweep(mean_model(typed, formula), {"a": [1]})["y"][0] == pytest.approx(1.5 - shortfall, rel=1e-9)
 
 
+@pytest.mark.long
 def test_a_narrow_peak_where_two_ridges_cross_is_not_missed(typed):
     """Each pair of sigmoids has the integral w/(1 - exp(-w))/k, where w = 1 is its width in units of 1/k."""
     ridges = (f"sigmoid(1e4*({x}))*sigmoid(1 - 1e4*({x}))" for x in ("G + H - 0.9*a", "G - H - 0.3"))

@@ -24,6 +24,7 @@ def test_results_show_as_tables_and_are_shortened():
     assert "total weight" in saved._repr_html_()
 
 
+@pytest.mark.long
 def test_the_example_notebook_runs_and_shows_its_results():
     notebook = nbformat.read(EXAMPLES / "tour.ipynb", 4)
     slow = "import time\nfrom numerics.support.progress import with_progress\n"

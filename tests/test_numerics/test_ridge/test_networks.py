@@ -61,7 +61,7 @@ def test_refit_keeps_its_controls(activation):
 
 
 @pytest.mark.parametrize(("method", "activation"), [*product(SAMPLERS[:-1], ["step", "relu", "relu2"])])
-@pytest.mark.sweep(one_in=4)
+@pytest.mark.sweep(one_in=12)
 def test_the_samplers_are_unbiased(method, activation):
     function = "exp(-(x1 - 0.5)^2)*sin(2*x2 + 1)"
     points = np.random.default_rng(0).uniform(-1, 1, (12, 2))
@@ -94,7 +94,7 @@ def test_thinning_is_unbiased():
     ],
 )
 @pytest.mark.parametrize("activation", ["step", "relu", "relu2"])
-@pytest.mark.sweep(one_in=4)
+@pytest.mark.sweep(one_in=12)
 def test_a_large_network_converges_to_its_target(function, dimension, activation):
     net = numerics.network(spectrum(function, dimension), activation, 1500, "equal-weight")
     points = np.random.default_rng(0).uniform(-1, 1, (300, len(net.variables)))
@@ -142,7 +142,7 @@ SLOPES = {
 
 
 @pytest.mark.parametrize(("function", "column"), [*product(SLOPES, range(5))])
-@pytest.mark.sweep(one_in=6)
+@pytest.mark.sweep(one_in=18)
 def test_errors_fall_at_the_expected_rates(function, column):
     method = ("iid", "stratified", "equal-weight", "sparse", "refit")[column]
     sizes, seeds = (

@@ -57,7 +57,7 @@ def by_fft(function, variables, extent, points):
         "sech(x + y)*exp(-x^2)",
     ],
 )
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_norms_and_masses_agree_with_a_discrete_transform(function):
     variables = ["x", "y"] if "y" in function else ["x"]
     result = numerics.barron(function, digits=8)

@@ -31,7 +31,8 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("usual", chosen, ids=lambda case: case[0][:30])
 
 
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
+@pytest.mark.long
 def test_128_refitted_units_follow_a_usual_target_with_proof(usual):
     target, domain, share = usual
     net = numerics.network(target, terms=128, method="refit", domain=domain, certify=True)
@@ -43,7 +44,7 @@ def test_128_refitted_units_follow_a_usual_target_with_proof(usual):
 
 
 @pytest.mark.parametrize(("target", "domain"), [case[:2] for case in IN_ONE_OR_TWO] + [(f, None) for f in IN_THREE])
-@pytest.mark.sweep(one_in=4)
+@pytest.mark.sweep(one_in=12)
 def test_every_usual_target_gives_a_network(target, domain):
     net = numerics.network(target, terms=8, method="refit", domain=domain)
     truth = truth_of(target, net, points := points_in(net, 2000))
@@ -176,6 +177,7 @@ def test_a_network_on_a_box_is_the_same_from_json_onnx_and_pickle(activation, tm
     assert session.run(None, {"inputs": points})[0] == pytest.approx(values, abs=1e-12)
 
 
+@pytest.mark.long
 def test_error_against_width_has_the_rates_the_true_counts_and_a_plot(run, tmp_path):
     line = "network sin(3*x1)*cos(x2) --terms 16,64,1024 --method iid,grid --seeds 10 --json --plot"
     found = run(line, tmp_path / "widths.png").json()

@@ -1,6 +1,7 @@
 """`boundary` finds each change of phase, however narrow, and is undecided where a phase may be missing."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from helpers.estimators import NOISELESS, phase_change, scalarized, thresholds
@@ -19,6 +20,7 @@ def test_boundaries_as_json_and_bad_questions():
             numerics.boundary("hard-svm", name, parameters)
 
 
+@pytest.mark.long
 def test_a_boundary_is_undecided_where_a_phase_may_be_missing():
     pulled = scalarized(subject_to="t >= 0", penalty="(w - 1)^2", data={"kind": "mixture", "signal": "point(-1)"})
     tube = scalarized(subject_to="|t| <= c", penalty="w^2", data={"kind": "linear", "noise": "uniform(-1, 1)"})
@@ -39,6 +41,7 @@ def test_a_search_for_boundaries_names_the_single_values_that_it_leaves_out():
     assert "a != 0" in numerics.boundary(pursuit, "a", {"delta": 0.7, "a": "-1..2"})[0].message
 
 
+@pytest.mark.long
 def test_a_narrow_phase_next_to_a_pole_is_found(run_on):
     """With equal weighted classes, at pi1 = 1/3, no kink holds the intercept and the weights never collapse."""
     losses = {"class1": "2*max(0, 1 - t)", "class0": "max(0, 1 - t)"}
@@ -48,12 +51,19 @@ def test_a_narrow_phase_next_to_a_pole_is_found(run_on):
     assert 0.3 < below < 1 / 3 < above < 0.36
 
 
-def test_a_far_range_is_not_called_regular_without_a_root(run_on):
+def test_a_far_range_has_the_phase_of_equations_that_cannot_be_met(run_on):
     """Class 1 has ten equations or more for each weight, so no fit meets them."""
     tables = {"estimator": {"loss": "(1 - t)^2", "subject_to": {"class1": "t == 1"}}, "data": {"kind": "mixture"}}
-    answer = run_on(tables, "boundary m.toml --for delta delta=20..40 mu=1")
-    assert answer.status == 3
-    assert "a phase may be missing" in answer.out + answer.err
+    assert "only the phase infeasible" in run_on(tables, "boundary m.toml --for delta delta=20..40 mu=1").out
+
+
+def test_a_far_range_is_not_called_regular_without_a_root():
+    """The same estimator, as if its threshold had not been derived."""
+    estimator = derive.Estimator("(1 - t)^2", data="mixture", subject_to={"class1": "t == 1"})
+    model = replace(derive.scalarize(estimator), phases=(), boundaries={})
+    (row,) = numerics.boundary(model, "delta", {"delta": "20..40", "mu": 1}).rows
+    assert row.status == "undecided"
+    assert "a phase may be missing" in row.message
 
 
 def test_the_end_of_the_interpolating_phase_is_where_the_constrained_fit_stops_being_best():

@@ -112,7 +112,7 @@ def assert_agrees(language, model, count, folder):
 
 @pytest.mark.parametrize("language", [in_python, in_octave, in_r])
 @pytest.mark.parametrize("name", IN_ALL_LANGUAGES)
-@pytest.mark.sweep(one_in=4)
+@pytest.mark.sweep(one_in=12)
 def test_a_solver_agrees_to_8_digits(name, language, loaded, tmp_path):
     assert_agrees(language, loaded(name), 4 if language is in_python else 2, tmp_path)
 

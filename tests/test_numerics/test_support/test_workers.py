@@ -94,7 +94,8 @@ def test_bad_workers_are_bad_input(workers):
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
-@pytest.mark.sweep(one_in=2)
+@pytest.mark.sweep(one_in=6)
+@pytest.mark.long
 def test_an_interrupted_table_keeps_its_rows_and_spares_the_old_file(tmp_path, jobs):
     old = tmp_path / "table.csv"
     old.write_text("an earlier result")

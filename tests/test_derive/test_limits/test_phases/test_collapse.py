@@ -47,7 +47,7 @@ def test_a_box_around_tiny_weights_changes_next_to_nothing():
 @pytest.mark.parametrize(
     ("power", "point"), [(1, {"pi1": 0.8}), (1, {"pi1": 0.5}), (2, {"pi1": 0.8}), (2, {"pi1": 0.5})]
 )
-@pytest.mark.sweep(one_in=2)
+@pytest.mark.sweep(one_in=6)
 def test_the_norm_of_the_weights_falls_to_zero_at_the_collapse_under_an_adversary(power, point):
     robust = scalarized(loss=f"max(0, 1 - t + r*norm(w))^{power}", penalty="w^2/2", intercept=True)
     point = point | {"mu": 1, "delta": 2}
@@ -74,6 +74,7 @@ def test_a_penalty_that_vanishes_at_one_value_does_not_make_zero_weights_unique_
 
 
 @pytest.mark.parametrize(("loss", "point"), [("huber(1 - t, k)", {"k": 2}), ("max(0, 1 - 2*t, 1 - t)", {})])
+@pytest.mark.long
 def test_an_intercept_that_the_loss_holds_is_zero_under_a_norm(loss, point):
     data = {"kind": "teacher", "link": "0.1 + 0.8*step(u)"}
     robust = scalarized(loss=f"{loss} + 3*norm(w)", penalty="w^2/2", intercept=True, data=data)

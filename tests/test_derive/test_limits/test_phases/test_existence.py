@@ -26,7 +26,7 @@ def test_an_estimator_with_no_solution_names_its_phase(keys, point, phase):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.sweep(one_in=9)
 def test_a_random_estimator_is_decided_and_agrees_with_its_fit(seed):
     draw = random.Random(seed)
     data = {

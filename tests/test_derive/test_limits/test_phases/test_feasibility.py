@@ -98,6 +98,7 @@ def test_a_half_line_that_holds_zero_allows_more_than_its_cone(keys, end):
     assert half_line == pytest.approx(long_box, rel=1e-7) and half_line > 1.1 * cone
 
 
+@pytest.mark.long
 def test_only_a_loss_that_levels_off_at_a_margin_has_the_threshold_of_separability():
     point, shifted = {"mu": 1, "pi1": 0.35}, {"class1": HINGE, "class0": "max(0, -1 - t)"}
     with_intercept = float(phase_change("hard-svm", "delta", point, digits=8).value)
@@ -117,6 +118,7 @@ def is_feasible(seed, delta, lower, upper):
     return optimize.milp(np.zeros(100), constraints=rows, bounds=optimize.Bounds(0, np.inf)).status == 0
 
 
+@pytest.mark.long
 def test_feasibility_is_decided_where_no_threshold_has_a_root():
     data = NOISY | {"signal": "point(-1)"}
     tube = scalarized(subject_to="|t| <= 0.1", penalty="w^2", constraint="w >= 0", data=data)

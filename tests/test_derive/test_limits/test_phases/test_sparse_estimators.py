@@ -60,6 +60,7 @@ def test_the_l1_svm_has_a_largest_useful_penalty(sparse_svm):
     assert (collapsed.phase, collapsed["bias"], float(collapsed["error"])) == ("collapsed", 1, pytest.approx(0.2))
 
 
+@pytest.mark.long
 def test_finite_programs_succeed_about_half_the_time_on_a_boundary(pursuit, sparse_svm):
     margin = scalarized(subject_to="t >= 1", penalty="|w|")
     tube = scalarized(subject_to="|t| <= 1", penalty="|w|", data={"kind": "linear", "noise": "normal(0, 1)"})
