@@ -51,8 +51,8 @@ class _Spelled(Symbol):
 class DerivedQuantity(NamedTuple):
     """A quantity in a model's parameters and unknowns. Its `formula` is nan if it is undefined.
 
-    `term` is the typed form. Each derivative stands in it as a name, whose formula is in `means`. That field is called
-    after the model's own, which has the formulas behind the names in typed forms. Most of those are expectations.
+    `term` is the typed form. Each derivative stands in it as a name, whose formula is in `means`. It is later merged
+    into `Model.means`, the table of all such names, most of which stand for expectations.
     """
 
     formula: Expr
@@ -153,7 +153,8 @@ def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> De
         values[node] = total_derivative(model, differentiated, parameters[variable])
         name = f"<slope {node.key}>"
         means[name] = values[node]
-        # The derivative's formula says nothing about a kink or a jump, so it holds only given smoothness.
+        # The derivative's formula is not valid at a kink or a jump. So it becomes given(name, smooth(...), ...), which
+        # has a value only where the function and the equations are smooth in the parameter and the unknowns.
         moving = [variable, *(convert(unknown.symbol) for unknown in model.unknowns)]
         return Term("given", symbol(name), *(Term("smooth", part, *moving) for part in (inner, *sides)))
 
@@ -214,7 +215,7 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
             **model.spellings,
             **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
         },
-        across=None,
+        across=None,  # the equations that carry a proof across a phase boundary lack the new outputs
         handovers=tuple(_with_outputs_alone(handover, terms) for handover in model.handovers),
         ends=_ExtendedEnds(model, texts) if model.ends else None,
     )

@@ -4,27 +4,23 @@ The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over p weights w, where t
 the numbers of samples and features grow in proportion, its errors are fixed by a few scalar equations. A printed
 theorem should have as few of those as possible, in the variables that the literature uses.
 
-The overlaps m, q and V summarise the fitted weights: their inner product with the true weights, their squared norm, and
-how strongly a sample's score responds to being fitted. Each has a Lagrange multiplier. The full system
-(`state_equations`) makes a scalar function of these six, the `Potential`, stationary. It has one equation
-"unknown = update" for each, and two sides. The samples' side takes means (`SampleMean`) over the loss's prox, whose
-input depends on m, q and V. The weights' side takes means (`WeightMean`) over the penalty's prox, whose input depends
-on the multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the other.
-An intercept (`bias`) adds the equation "balance = 0", where the balance is the potential's derivative in it.
+The full system (`state_equations`) has six unknowns, each with an equation "unknown = update". The overlaps m, q and V
+are the fitted weights' inner product with the true weights, their squared norm, and the step of the loss's proximal map
+(prox). The "hats" m̂, q̂ and V̂ are their Lagrange multipliers. The equations come in two halves, or *sides*:
 
-A side is "plain" if its loss or penalty is one quadratic, with no branches. Its means then have closed forms, and the
-side is eliminated. A side that is kept is written in the variables of its prox's input. For the samples these are the
-overlaps. For a penalty λ·r(w), a true weight w0 and a standard normal H, they are α, τ and θ:
+    the samples' side:   each hat = a mean (`SampleMean`) over the loss's prox, whose input depends on the overlaps
+    the weights' side:   each overlap = a mean (`WeightMean`) over the penalty's prox, whose input depends on the hats
+
+An intercept (`bias`) adds the equation "balance = 0", which says that the cost's derivative in it vanishes.
+
+A side is *plain* if its loss or penalty is one quadratic. Its prox is then linear and its means have closed forms, so
+three unknowns can be eliminated. The other side is written in the variables of its prox's input. For the samples these
+are the overlaps. For a penalty λ·r(w), a true weight w0 and a standard normal H, they are α, τ and θ in
 
     w = prox(α·w0 + τ·H; θ),   with α = m̂/V̂, τ = √q̂/V̂ and θ = λ/V̂.
 
-For example, the LASSO has the square loss, so its samples' side is eliminated. Its α is 1, which leaves two equations
-for τ and θ.
-
-In the code, `potential.variance` is the unknown for the variance that the fit adds to a test sample's t, and a
-`FreshMean` is over test samples. N is the mean of w², and L̂ is the slope of any function that is applied to the sum of
-the losses. Inside a mean, `GAIN` is the prox's derivative in its input, `CURVATURE` is the Moreau envelope's second
-derivative, and `NORM_SLOPE` is the envelope's derivative in the weights' norm √N (`NORM`).
+For example, the LASSO has the square loss, so its samples' side is plain. Its α is 1, which leaves two equations for τ
+and θ, in means over soft thresholding at θ.
 """
 
 from collections.abc import Callable, Mapping
@@ -46,7 +42,7 @@ from derive.problems import symbols as s
 from derive.problems.notation import FreshMean, SampleMean, WeightMean, split_off
 from derive.problems.setting import Setting
 
-_MEANS = (SampleMean, WeightMean, FreshMean)
+_MEANS = (SampleMean, WeightMean, FreshMean)  # over training samples, over weights, and over test samples
 
 
 class ProxArguments(NamedTuple):
@@ -80,7 +76,11 @@ def smallest_system(
     """The smallest system at some parameters' `values`.
 
     The result is None if both sides are plain, or if the classes have different covariances. The `model` has already
-    lost any unknown that a symmetry makes 0 there. `fresh` gives names that are not in use.
+    lost any unknown that a symmetry makes 0 at those values. `fresh` gives names that are not in use.
+
+    The `potential` is the scalar function whose stationary point the full system states. It has the estimator
+    (`setting`), the inputs of the two proxes, and the unknown for the variance that the fit adds to a test sample's t
+    (`variance`), which takes the place of q.
     """
     setting = potential.setting
     stated = state_equations(potential)
@@ -147,7 +147,7 @@ def smallest_system(
 
 
 def _is_plain(function: Convex) -> bool:
-    return function.is_quadratic and not function.joints
+    return function.is_quadratic and not function.joints  # `joints` are the breakpoints between its pieces
 
 
 def _plain_sides(setting: Setting) -> list[type]:
@@ -155,7 +155,7 @@ def _plain_sides(setting: Setting) -> list[type]:
     plain: list[type] = []
     if all(map(_is_plain, setting.convex_losses.values())):
         plain.append(SampleMean)
-    # A mean over a law of eigenvalues Λ is shorter than its closed form.
+    # A mean over a law of the covariance's eigenvalues Λ is shorter than its closed form, so it is left as a mean.
     has_mean_over_eigenvalues = any(case.late for case in setting.data.covariates.cases(s.G))
     if _is_plain(setting.convex_penalty) and not has_mean_over_eigenvalues:
         plain.append(WeightMean)
@@ -170,8 +170,8 @@ def _known_symbols(setting: Setting, updates: Mapping[Symbol, Expr], present: li
         known[s.Lambda] = eigenvalue
     if s.bias not in present:
         known[s.bias] = sp.S.Zero
-    known[NORM] = sp.sqrt(s.N)
-    if updates[s.m_hat] == updates[s.V_hat]:
+    known[NORM] = sp.sqrt(s.N)  # the weights' norm, where N is the mean of w²
+    if updates[s.m_hat] == updates[s.V_hat]:  # α is then 1
         known[s.m_hat] = s.V_hat
     return known
 
@@ -191,7 +191,8 @@ def _kept_variables(
     kept = []
     if SampleMean not in plain:
         kept += [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
-    # These exist only if the loss depends on the weights' norm, or if a function is applied to the sum of the losses.
+    # N, the mean of w², is an unknown only if the loss depends on the weights' norm. L̂ is one only if a function is
+    # applied to the sum of the losses, and is that function's derivative.
     rarer = [s.N, s.L_hat]
     if WeightMean not in plain:
         kept += [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
@@ -200,9 +201,11 @@ def _kept_variables(
 
 
 def _with_mean_slope_eliminated(residuals: list[Expr]) -> tuple[list[Expr], dict[Expr, Expr]]:
-    """The residuals with the prox's mean slope replaced by its value, and that replacement.
+    """The residuals (the formulas that must be 0) with the prox's mean derivative eliminated, and that replacement.
 
-    The equation for the prox's step fixes the mean slope, which makes the other equations shorter.
+    The equation for the prox's step has one mean: of the prox's derivative in its input (`GAIN`), or of the Moreau
+    envelope's second derivative (`CURVATURE`). Solving for that mean makes the other equations shorter. A mean of
+    `NORM_SLOPE`, the envelope's derivative in the weights' norm, is not counted.
     """
     for step_equation in residuals:
         means = [mean for mean in step_equation.atoms(*_MEANS) if not mean.has(NORM_SLOPE)]

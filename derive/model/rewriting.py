@@ -1,25 +1,21 @@
 """Models made from other models, and the choice of the model that holds at given values of the parameters.
 
 A `Model` is a system of equations for some unknowns, given some parameters, with outputs that are formulas in both: the
-LASSO's state evolution and its mean squared error, for example. It is immutable, so the solvers and the printers ask
-here for the variant that they need:
+LASSO's state evolution and its mean squared error, for example. Its *phases* are the regions of the parameters in which
+the answer has one form, such as exact recovery. A *boundary* is a threshold between phases, and is itself a model.
+
+A model is immutable, so the solvers and the printers ask here for the variant that they need:
 
 - with symbols replaced (`with_values`, `reparametrized`);
-- for one phase, which is a region of the parameters where the answer has one form (`in_phase`, `without_phases`);
-- for testing whether a point lies in a "handover", a region where another system of equations gives the answer, as
+- for one phase, or with none (`in_phase`, `without_phases`);
+- for testing whether a point lies in a *handover*, a region where another system of equations gives the answer, as
   where the fit interpolates the data (`margin_model`);
 - derived again from its file, with numbers in place of some parameters (`model_at`, `model_for`).
 
-The last is needed because a derivation in symbols makes assumptions about the parameters. It takes λ in [0, ∞) to be
-positive, so it may fail at λ = 0, where the optimum need not be unique. Such an endpoint is called a closed end. The
-derivation of a threshold between phases (a "boundary", which is itself a model) may also assume that some formulas are
-positive. Those are its `requirements`.
-
-Among a model's fields, `source` is the definition that it was derived from, and `ends` derives it again. `ends.pending`
-has the closed ends that need this, and `ends.sources` the parameters whose values can change the derivation. `typed`
-has the user's formulas unsimplified, since x/x must not count as 1 at 0, and `means` has the expectations in them.
-`drifts` are the residuals that a solver makes 0, and `route` is the path of parameter values along which it follows a
-root. A symmetry is a value of a parameter at which an unknown is exactly 0.
+The last is needed because a derivation in symbols makes assumptions about the parameters. For example, it takes the
+LASSO's λ in [0, ∞) to be positive. At λ = 0 the penalty is gone and the optimum need not be unique, so the model is
+derived again with that value. Such an endpoint is called a *closed end*. The model's field `source` is the definition
+that it came from, and `ends.derive_at` derives it again.
 
 Some variants are cached, because models are compared by identity.
 """
@@ -44,7 +40,12 @@ MARGIN = "margin of the fit"
 
 
 def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
-    """The model with symbols replaced in everything that is solved and evaluated."""
+    """The model with symbols replaced in everything that is solved and evaluated.
+
+    Besides the equations and outputs, those are the `drifts` (the residuals that a solver makes 0), the `requirements`
+    (formulas that must be positive at a root), and the `means` (the expectations in the user's own formulas). `typed`
+    has the user's formulas unsimplified, under keys that contain their SymPy forms, so those keys change too.
+    """
 
     def at(formulas: Mapping[str, Basic]) -> dict[str, Basic]:
         return {name: substitute(formula, values) for name, formula in formulas.items()}
@@ -76,6 +77,7 @@ def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[
         condition = phase.condition.func(*sides, evaluate=False)
         outputs = {name: substitute(value, values) for name, value in phase.outputs.items()}
         phases.append(replace(phase, condition=condition, outputs=outputs))
+    # The `route` is the path along which a solver follows the root: from the values `start`, moving `last` at the end.
     last = model.route.last if model.route.last in used else None
     start = tuple((symbol, value.xreplace(values)) for symbol, value in model.route.start if symbol in used)
     return replace(
@@ -96,7 +98,10 @@ def with_real_parameter(model: Model, whole: Variable) -> Model:
 
 
 def _keeps(symmetry: Symmetry, values: Mapping[Expr, Expr]) -> bool:
-    """Whether a symmetry survives a change of parameters: its parameter's special value must map to itself."""
+    """Whether a symmetry survives a change of parameters: its parameter's special value must map to itself.
+
+    A symmetry is a value of a parameter at which an unknown is exactly 0, as equal classes make the intercept 0.
+    """
     replaced = values.get(symmetry.parameter, symmetry.parameter)
     if not replaced.has(symmetry.parameter):
         return False
@@ -107,7 +112,7 @@ def with_typed(base: Model, terms: Mapping[str, Term], conditions: tuple[Term, .
     """The model with the user's unsimplified formulas attached, so that solvers can check that they have values.
 
     `terms` has such a formula for some of the outputs, and `conditions` has further formulas that must have a value at
-    a solution. An output that is undefined in this model gets no term.
+    a solution. SymPy's forms will not do, since x/x becomes 1 even at 0. An output that is undefined gets no term.
     """
     typed = {(name, base.outputs[name]): term for name, term in terms.items() if base.outputs[name] is not sp.nan}
     return replace(base, typed=Typed(typed, conditions))
@@ -209,6 +214,7 @@ def with_values_typed(model: Model, point: Mapping[str, Expr]) -> Model | None:
     whole = model if model.ends is not None else model.source.with_ends(model)
     if whole.ends is None:
         return None
+    # `ends.sources` names the parameters whose values can change the derivation.
     values = {name: point[name] for name in sorted(whole.ends.sources & point.keys())}
     if not values:
         return None

@@ -1,16 +1,23 @@
 """Works out the means E[...] and the proximal maps prox(...) in a user's formula, and keeps what each needs to exist.
 
-A formula is a `Term`, a syntax tree of the user's text. A mean over the standard normals G and H is replaced by its
-closed form. A mean over an estimator's samples or weights is only given a name, since the derivation must work it out.
+A user may write those in the equations and outputs of a model file. A mean over the standard normals G and H is
+replaced by its closed form. A mean over an estimator's samples or weights is only given a name, since the estimator's
+derivation must work it out. A formula is a `Term`, a syntax tree of the user's text.
 
-A closed form can have a value where the user's mean has none. For example, E[a/a + G] has the closed form 1, but is not
-defined at a = 0. A proof must not rest on such a value. So the mean E[body] becomes the node
+A closed form can have a value where the user's mean has none, and a proof must not rest on such a value. So the mean
+E[body] becomes the node
 
-    given(closed form, body, finite(mean of a probe), ...)
+    given(closed form, body, finite(E[probe]), ...)
 
-which has the value of its first argument, and is defined only where all the others are. The proof checker reads off the
-body what is needed of the parameters and unknowns, here a ≠ 0. A probe stands for what is needed of the random
-quantities. It is a formula that is real and finite exactly where one such need is met, as log(G²) is where 1/G exists.
+which has the value of its first argument, and is defined only where all the others are. They guard against two faults:
+
+- The body may be undefined at some parameters. E[a/a + G] has the closed form 1, but no value at a = 0. The proof
+  checker reads the condition a ≠ 0 off the body.
+- The body may be undefined at some values of the random quantities. E[sqrt(G)²] simplifies to E[G] = 0, though sqrt(G)
+  is not real for G < 0. So each such condition gets a *probe*, a formula that is real and finite exactly where the
+  condition holds: √x for x ≥ 0, log(x) for x > 0, and log|x| for x ≠ 0. The probe's mean must be finite.
+
+Further probes (`growth_probes`) show that a mean over several random quantities converges absolutely.
 """
 
 from dataclasses import dataclass, field
@@ -47,8 +54,9 @@ def _steps_as_cases(node: Term) -> Term:
 class TypedMeans:
     """The means in one model file.
 
-    `over_fit` has the name of each mean over an estimator's samples or weights. `sources` collects the symbols of every
-    formula that something has been derived from, since special values of those may change the result.
+    `names` has the file's names, and `names.expressions` the SymPy form of each term that stands for a mean or a prox.
+    `over_fit` has the name of each mean over an estimator's samples or weights. `sources` collects the symbols inside
+    every mean and prox. A closed form derived in symbols may fail at special values of those.
     """
 
     names: Names
@@ -71,7 +79,10 @@ class TypedMeans:
         return term.rewritten(worked_out)
 
     def _prox(self, call: Term) -> Term:
-        """What stands for prox(F, z, x, s): its closed form, or a new random name if x is random."""
+        """The term that stands for prox(F, z, x, s), the argmin over z of F + (x - z)²/(2s).
+
+        Its value is the closed form, or a new random name if x is random.
+        """
         function, variable, x, step = call.args
         if variable.args or variable not in function.symbols - x.symbols - step.symbols:
             raise InputError("in prox(F, z, x, s), z is a name that is in F and not in x or s")

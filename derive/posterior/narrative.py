@@ -6,20 +6,17 @@ follow and cite them. Each `Step` has its formulas, the reason for them, and wha
 results are theorems and which are predictions.
 
 `of_responses` gives the steps for a response y that depends on a true score u, the linear predictor under the true
-weights w0. That score has the variance ρ₀. It is a part ω that the other samples have made known, plus a normal rest.
-The limit is a stationary point, or root, of the free energy (also called the potential)
+weights w0. That score has the variance ρ₀. Given the other samples, it is normal with a mean ω and a variance V. Each
+true weight is in effect observed through normal noise of the variance 1/(q̂Λ), where Λ is its feature's eigenvalue of
+the covariance. The unknowns V and q̂ are a stationary point, or root, of the free energy (also called the potential)
 
     i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2,   whose roots solve   V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
-V is the variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, and Λ an
-eigenvalue of the features' covariance. I and mmse are a weight's mutual information and least mean square error under
-normal noise of the given variance. H and J are a response's entropy and Fisher information, given ω. An ordinary
-estimator's potential has further unknowns (m, q, m̂ and V̂), which here reduce to these two.
+I and mmse are a weight's mutual information and least mean square error under normal noise of the given variance. H and
+J are a response's entropy and its Fisher information about ω.
 
-The `Landscape` has the formulas at each kind of root: FINITE, BLIND (q̂ = 0, nothing is learnt) and EXACT (V = 0).
-There i = `of_features` + δ·H, and `limit` is the δ above which exact recovery is stable. Approximate message passing
-(AMP) may stop at a root that is not the best one, and such a δ is in the "hard phase". `OfLaw` marks a mean that is
-left to quadrature.
+There may be several roots, and the `Landscape` has the formulas at each kind. The least error belongs to the root of
+least i. Approximate message passing (AMP) may stop at a worse root, and such a δ is in the "hard phase".
 
 `of_mixture` gives the steps for two labelled Gaussian classes with the means ±w0, which need no root.
 """
@@ -84,6 +81,7 @@ def _potential(equations: BayesEquations) -> Step:
         equation(SampleInformation(unknown), Expectation(_Slope(sp.log(evidence), omega) ** 2)),
         equation(SampleEntropy(unknown), -Expectation(sp.log(evidence))),
     )
+    # An ordinary estimator's potential also has the unknowns m, q, m̂ and V̂. Nishimori's identities remove them here.
     line = (equation(s.m, s.q), ", ", equation(s.m_hat, s.q_hat), " and ", equation(s.V_hat, s.q_hat))
     error = WeightError(_tau)
     information = WeightInformation(_tau)
@@ -110,6 +108,7 @@ def _stationary_points(equations: BayesEquations, landscape: Landscape) -> Step:
 
 
 def _explicit_means(equations: BayesEquations, landscape: Landscape) -> Step:
+    """The step that gives V and J with their means worked out, for a model whose means are all Gaussian integrals."""
     unknown = equations.unknown_variance
     information = worked_out(equations.in_laws(SampleInformation(unknown)))
     formulas = (equation(s.V, worked_out(landscape.unknown)), equation(SampleInformation(unknown), information))
@@ -129,7 +128,11 @@ def _errors(equations: BayesEquations, landscape: Landscape) -> Step:
 
 
 def _ends(landscape: Landscape) -> Prose:
-    """The sentences on the roots at which nothing is learnt, or the weights are recovered exactly."""
+    """The sentences on the roots with q̂ = 0 (`BLIND`: nothing is learnt) and with V = 0 (`EXACT` recovery).
+
+    At exact recovery the free energy is `of_features` + δ·H(0), and the root is stable for δ above its `limit`. The
+    free energy is not printed if it has a mean with no closed form (`OfLaw`).
+    """
     words: list[str | Basic] = []
     if RootPlace.BLIND in landscape.roots:
         words += [" The response is even in ", s.u, ", so ", equation(s.q_hat, sp.S.Zero), " is a root too."]

@@ -1,15 +1,16 @@
 """The law of a response y given its true score u, read from the way in which a data model draws its samples.
 
 The true score is the linear predictor under the true weights. The engine computes the Bayes error, the least error that
-any estimator can reach, and needs that law as the likelihood. A data model only says how to draw y, as a formula or a
-law in u and in further random draws: the sample's class, a uniform number in [0, 1], or others such as a noise or a
-flip of the label. This module averages those draws out. A law is a mixture of components, each a share (its
-probability) and a `Family` such as an atom (a point mass) or a normal. A draw that is discrete is summed over. For a
-draw e with a density, three cases have formulas:
+any estimator can reach, and needs the law of y given u as the likelihood. A data model only says how to draw y, as a
+formula or a law in u and in further random draws: the sample's class, a uniform number in [0, 1], or others such as a
+noise or a flip of the label. This module averages those draws out.
 
-- e enters only a share. The share is replaced by its mean.
-- e shifts the response linearly. For a standard normal e, y = u + 2e has the normal law with the mean u and the
-  deviation 2.
+Every `Law` is a finite mixture. Each `Component` has a mixing weight (`share`) and a distribution (`Family`), such as a
+point mass (an atom) or a normal. A discrete draw is summed over. For a draw e with a density, three cases have
+formulas, and any other is refused:
+
+- e enters only a mixing weight, which is then replaced by its mean over e.
+- e shifts the response linearly. For a standard normal e, y = u + 2e has the law N(u, 4).
 - e is compared with thresholds. For a standard normal e, y = sign(u + e) is 1 with the probability Φ(u).
 """
 
@@ -64,7 +65,10 @@ def law_given_score(data: Data) -> Law:
 
 
 def _averaged(law: Law, families: dict[Symbol, Family]) -> list[Component]:
-    """The law's components, where each draw comes from one family. The atoms go in first."""
+    """The law's components averaged over the draws, where `families` has one distribution for each draw.
+
+    The draws that are point masses are substituted first, and the others are then averaged out one at a time.
+    """
     atoms = {name: family.args[0] for name, family in families.items() if isinstance(family, PointMass)}
     components = list(law.at(atoms).components)
     for name, family in families.items():
@@ -78,7 +82,7 @@ def _over_draw(component: Component, name: Symbol, drawn: Family) -> list[Compon
     share, family = component
     if not family.has(name):
         mean_share = mixture((1, drawn)).expectation(share, name) if share.has(name) else share
-        if not mean_share.has(GaussianIntegral):
+        if not mean_share.has(GaussianIntegral):  # the mean has a closed form
             return [Component(mean_share, family)]
     elif not share.has(name):
         moved = _with_linear_draw(family, name, drawn)
@@ -112,7 +116,8 @@ def _with_linear_draw(family: Family, name: Symbol, drawn: Family) -> Family | N
 def _stretched(drawn: Family, offset: Expr, slope: Expr) -> Family | None:
     """The law of offset + slope·draw, or None if it is not known.
 
-    A uniform family has two ends. Any other that can be stretched has one centre, and its scale is its last argument.
+    `drawn.locations` has the indices of the arguments that a shift moves. A uniform law has two, its ends, which a
+    negative slope exchanges. Any other law must have one, its centre, and its scale as its last argument.
     """
     arguments = list(drawn.args)
     for place in drawn.locations:
@@ -129,7 +134,7 @@ def _stretched(drawn: Family, offset: Expr, slope: Expr) -> Family | None:
 
 
 def _thresholded(value: Expr, name: Symbol, drawn: Family) -> list[Component] | None:
-    """The outcomes and their probabilities, for a value that only steps as the draw passes some thresholds."""
+    """The outcomes and their probabilities if the value is piecewise constant in the draw, and otherwise None."""
     if not isinstance(drawn, Normal | Uniform):
         return None
     branches = branches_of(value, name)

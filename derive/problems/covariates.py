@@ -1,20 +1,22 @@
-"""The joint law of a feature's eigenvalue Λ and its true weight.
+"""The joint law of a feature's eigenvalue Λ and its true weight, and means over that law.
 
 Λ is an eigenvalue of the features' covariance, which for a diagonal covariance is one feature's variance. The true
 weight is that feature's coefficient in the model that generates the data. In an estimator's high-dimensional limit,
 every mean over the weights is a mean over this law, so `Covariates` is how a data model describes its features. The
-user gives it as one or more `Block`s, each a share of the features with a law for the eigenvalues and a law for the
-true weights (the signal). A mixture of two classes may have an eigenvalue for each class.
+user gives it as one or more `Block`s. Each has a proportion (`share`) of the features, a law for their eigenvalues, and
+a law for their true weights (the signal). Data of two classes may have an eigenvalue for each class.
 
-For the derivation the law is divided into `Case`s, one for each component of those laws. In a case, the eigenvalue and
-the true weight are formulas in a few random variables: the standard normal `LATENT`, entries of a list (`Pick`), and
-values `Drawn` from other families. The last two are written as functions of further standard normals, so that every
-mean is a Gaussian integral. Those normals are `HIDDEN` for the eigenvalues and `OTHER_HIDDEN` for a signal that is
-independent of them. Features whose eigenvalue is 0 are called null, and the rest are called seen.
+Those laws are finite mixtures. Choosing one component of each gives a `Case`, and
+
+    E f(Λ, true weight) = Σ over the cases of   the case's proportion · the mean of f within the case.
 
 For example, the covariance 0.8*point(1) + 0.2*point(0) and the signal 0.9*point(0) + 0.1*normal(0, 1) give four cases.
-One of them has the share 0.08, the eigenvalue 1 and the true weight `LATENT`. A mean over the features is the sum, over
-the cases, of the share times the mean within the case.
+One has the proportion 0.08, the eigenvalue 1 and a standard normal true weight, which is the symbol `LATENT`.
+
+A component that is neither a point mass nor a normal is written as a function of a further standard normal, so that
+every mean is a Gaussian integral. Its value is a `Pick` for a list of numbers, and a `Drawn` for other families. That
+normal is `HIDDEN` for the eigenvalues, and `OTHER_HIDDEN` for a signal that is independent of them. Features whose
+eigenvalue is 0 are called *null*, and the rest are called *seen*.
 """
 
 from collections.abc import Iterator, Mapping
@@ -47,7 +49,7 @@ class Case(NamedTuple):
     """The features that come from one component of the joint law.
 
     Attributes:
-        share: Their share of all the features.
+        share: Their proportion of all the features.
         shape: Their true weight before any rescaling. It may depend on a normal and on the symbols of the `late`
             eigenvalues.
         eigenvalues: The eigenvalues that can be put into a formula at once, by their symbols.
@@ -70,12 +72,12 @@ class Case(NamedTuple):
         return [*self.eigenvalues.values(), *self.late.values()]
 
     def mean(self, formula: Expr) -> Expr:
-        """The case's share times its mean of a formula in the eigenvalue, the `shape` and the normal `LATENT`."""
+        """The case's proportion times its mean of a formula in the eigenvalue, the `shape` and the normal `LATENT`."""
         body = put_in(formula, {s.shape: self.shape, **self.eigenvalues})
         return self.average(expectation(body, [LATENT]))
 
     def average(self, given: Expr) -> Expr:
-        """The case's share times the mean of a formula that has already been averaged over `LATENT`."""
+        """The case's proportion times the mean of a formula that has already been averaged over `LATENT`."""
         inner = over_hidden(self.share * given, [OTHER_HIDDEN])
         if self.late and not any(call.has(*self.late) for call in inner.atoms(sp.Function)):
             inner = around_calls(sp.factor, inner)
@@ -84,13 +86,13 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """A share of the features, with the laws of their eigenvalues and of their true weights.
+    """Some of the features, with the laws of their eigenvalues and of their true weights.
 
     Attributes:
-        share: Their share of all the features.
-        covariances: The law of the eigenvalues, or one law for each class. Two lists are read side by side.
+        share: Their proportion of all the features.
+        covariances: The law of the eigenvalues, or one law for each class. Two lists are paired entry by entry.
         signal: The law of the true weights, which may depend on the eigenvalue.
-        is_paired: Whether the signal is a list that is read side by side with the eigenvalues' list.
+        is_paired: Whether the signal is a list whose entry j belongs to entry j of the eigenvalues' list.
         is_rotated: Whether the coordinates are not the features but the eigenvectors of their covariance.
     """
 
@@ -126,7 +128,7 @@ class Block:
         return [each.Lambda for each in overlaps]
 
     def cases(self, normal: Symbol) -> Iterator[Case]:
-        """The block's cases, in the standard normal given. Features with no variance are cases of their own."""
+        """The block's cases, with `normal` as the symbol in a normal component. Null features get their own cases."""
         for chosen in product(*(law.with_zero_apart().cases(normal) for law in self.covariances)):
             shares, values = zip(*chosen, strict=True)
             named = dict(zip(self.names, values, strict=True))
@@ -158,7 +160,7 @@ def _with_null_rows_apart(case: Case) -> list[Case]:
 
 
 def _on_rows(case: Case, is_kept: list[bool]) -> Case:
-    """The case with only some rows of the eigenvalues' list, and of the lists that are read beside it."""
+    """The case with only some rows of the eigenvalues' list, and of the lists that are paired with it."""
     families = (drawn.family for drawn in case.shape.atoms(Drawn))
     shorter = {}
     for pick in sp.Tuple(case.share, case.shape, *case.spectrum, *families).atoms(Pick):
@@ -188,7 +190,7 @@ def _are_lists_of_one_length(laws: list[Law]) -> bool:
 
 @dataclass(frozen=True)
 class Covariates:
-    """The law of all the features, as a mixture of `blocks` whose shares add up to 1."""
+    """The law of all the features, as a mixture of `blocks` whose proportions add up to 1."""
 
     blocks: tuple[Block, ...]
 
@@ -226,7 +228,7 @@ class Covariates:
 
     @cached_property
     def rank(self) -> Expr | None:
-        """The share of the features that vary; None if that depends on the parameters or on the class."""
+        """The proportion of the features that vary; None if that depends on the parameters or on the class."""
         for value in self._seen_eigenvalues():
             # A law with a density puts no mass on 0, even if it reaches it.
             positive = {drawn: sp.Dummy(positive=True) for drawn in value.atoms(Drawn) if drawn.family.has_density}

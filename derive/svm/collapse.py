@@ -1,25 +1,31 @@
 """The limit of an SVM-like classifier as its weights collapse to zero, on two Gaussian classes of unequal size.
 
-With a weak signal and enough samples, the best fit has exactly zero weights, and an intercept that puts the majority's
-margin on the loss's kink. The classifier then predicts the majority class for every sample, and the usual equations
-have no root, so the engine must know where that begins. The cost (the losses plus the penalty) is convex, so that fit
-is optimal once the cost's slope in the weights' norm r is not negative. `Collapse` finds that slope and the fixed-point
-equations, and `collapse_boundary` makes a `Model` of them.
+The classifier minimises a cost: the sum of a loss of each margin y·(w·x + bias), such as the hinge, plus a penalty on
+w. With a weak signal and enough samples, the best fit has w = 0 exactly, and an intercept that puts the majority's
+margin on the loss's kink. It then predicts the majority class for every sample, and the usual fixed-point equations
+have no root, so the engine must know where that begins. The cost is convex, so w = 0 is optimal once the cost's
+derivative in the weights' norm r is not negative at r = 0. `Collapse` finds that derivative and the equations at r = 0,
+and `collapse_boundary` makes a `Model` of them.
 
-Let mu be the norm of the class mean, sigma the noise, delta the number of samples per feature, and rho the weights'
-cosine with the class mean. Without the penalty, which is flat at 0, the limit of the cost is a min-max value of
+Let mu be the norm of the class mean, sigma the noise level, delta the number of samples per feature, and rho the
+weights' cosine with the class mean. The penalty has the derivative 0 at w = 0, and is left out. In high dimension the
+cost per feature then tends to the minimum over r, rho and the bias, of the maximum over V > 0, of
 
     delta·E M(r·rho·mu + y·bias + sigma·r·G; sigma²·V) - r²·(1 - rho²)/(2V)
 
-Here M(x; s) is the loss's Moreau envelope with the scale s, y is the label, and G is standard normal. The prox stays on
-the kink for a range of inputs x. As r falls to 0, that range shrinks with the margin's deviation sigma·r, so the
-unknowns V and bias are replaced by two that stay finite:
+Here y = ±1 is the label, G is standard normal, and M(x; s) = min over z of loss(z) + (x - z)²/(2s) is the Moreau
+envelope. The minimiser z is the prox, and it is on the kink for a whole interval of inputs x. As r falls to 0, that
+interval shrinks in proportion to the margin's standard deviation sigma·r. So the unknowns V and bias are replaced by
+two ratios that stay finite:
 
-    c = (the width of the range)/(sigma·r)
-    a = (the top of the range - the majority's mean margin)/(sigma·r)
+    c = (the length of the interval)/(sigma·r)
+    a = (the upper end of the interval - the majority's mean input)/(sigma·r)
 
-The `slope` is the coefficient of r in the cost at fixed rho, a and c, over a positive factor. Swapping the labels and
-the sign of the intercept changes nothing, so the majority has the label +1 here.
+For the hinge max(0, 1 - z), the interval is [1 - sigma²·V, 1]. So c = sigma·V/r and
+a = (1 - r·rho·mu - bias)/(sigma·r).
+
+The `slope` is the coefficient of r in the cost at fixed rho, a and c, divided by a positive factor. Swapping the labels
+and the sign of the intercept changes nothing, so the majority has the label +1 here.
 """
 
 from dataclasses import dataclass
@@ -43,16 +49,16 @@ from derive.problems.notation import SampleMean, split_off
 from derive.problems.setting import Setting
 from derive.svm.unit_norm import PerSample, per_sample
 
-major = sp.Symbol("pi_major", positive=True)  # the share of the larger class
-minor = sp.Symbol("pi_minor", positive=True)  # the share of the smaller class
+major = sp.Symbol("pi_major", positive=True)  # the proportion of the larger class
+minor = sp.Symbol("pi_minor", positive=True)  # the proportion of the smaller class
 major_label = sp.Symbol("y_major", real=True)  # the label of the larger class
-# These two are in deviations of the margin.
-a = sp.Symbol("a", real=True)  # how far the majority's mean is below the inputs whose prox is past the kink
-c = sp.Symbol("c", positive=True)  # the width of the range of inputs whose prox is on the kink
+# These two are in standard deviations of the margin.
+a = sp.Symbol("a", real=True)  # the distance from the majority's mean input up to the interval's upper end
+c = sp.Symbol("c", positive=True)  # the length of the interval of inputs whose prox is on the kink
 _norm = sp.Dummy("norm", positive=True)
 
 BY_SIZE = {major: sp.Max(s.pi1, 1 - s.pi1), minor: sp.Min(s.pi1, 1 - s.pi1), major_label: sp.sign(2 * s.pi1 - 1)}
-"""The symbols for the larger and the smaller class, in terms of the share pi1 of the label +1."""
+"""The symbols for the larger and the smaller class, in terms of the proportion pi1 of the label +1."""
 
 
 def collapsing_kink(setting: Setting) -> Joint | None:
@@ -61,7 +67,7 @@ def collapsing_kink(setting: Setting) -> Joint | None:
     The loss must fall linearly to one kink at a positive margin and not fall after it, as the hinge does, and the
     penalty must be flat at 0. With w = 0, the best intercept is then on that kink exactly when the classes are unequal.
     """
-    # A data model that is built on the mixture has margins of other laws.
+    # A subclass of the mixture is refused, since its margins have other laws.
     if type(setting.data) is not Mixture or not (setting.intercept and setting.is_plain):
         return None
     loss = setting.convex_loss
@@ -87,7 +93,7 @@ def _is_flat_at_zero(penalty: PiecewiseFunction) -> bool:
 
 
 class _ByMajority(Mixture):
-    """The mixture with symbols for its two shares, and with the label +1 for the larger class."""
+    """The mixture with symbols for its two class proportions, and with the label +1 for the larger class."""
 
     def groups(self) -> list[Group]:
         return [Group(major, {s.y: sp.S.One}), Group(minor, {s.y: sp.S.NegativeOne})]
@@ -117,16 +123,20 @@ class Collapse:
         The formula is in the unknowns m = r·rho·mu, q = r², V and the bias.
         """
         m = _norm * s.rho * s.mu
-        # The definitions of c and a, solved for V and the bias. The range of inputs runs from kink + sigma²·V·(the
-        # left slope) to the same with the right slope.
+        # The definitions of c and a, solved for V and the bias. The interval of inputs runs from
+        # kink + sigma²·V·(the loss's left slope) to kink + sigma²·V·(its right slope).
         step = _norm * c / (self._jump * s.sigma)
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
         rescaled = formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias})
+        # The minority's inputs are of the order of 1/r deviations from the kink, so their tails are set to 0.
         return expand_around_moments(split_far_moments(rescaled, _norm, lambda *_: sp.S.Zero))
 
     @cached_property
     def per_sample(self) -> PerSample:
-        """The four means over the samples that the fixed-point equations need, at the norm 0."""
+        """The four means over the samples that the fixed-point equations need, at the norm 0.
+
+        The equations are δ·curvature = 1, δ·alignment = rho, δ·noise = 1 - rho² and δ·balance = 0.
+        """
         return per_sample(self._potential, lambda formula: _gathered(self._near_zero(formula).coeff(_norm, 0)))
 
     @cached_property
@@ -139,7 +149,10 @@ class Collapse:
 
     @cached_property
     def population_slope(self) -> Expr:
-        """The slope per sample with unlimited data, where c is 0 and w points along μ."""
+        """The `slope` divided by delta, in the limit of unlimited data. There c is 0 and rho is 1.
+
+        Enough samples make the weights collapse exactly if this is positive for every `a`.
+        """
         scaled = expand_around_moments(c * self.slope.coeff(s.delta).xreplace({s.rho: 1}))
         return scaled.diff(c).xreplace({c: 0})  # l'Hôpital's rule
 
@@ -151,7 +164,11 @@ class Collapse:
 
     @cached_property
     def critical_signal(self) -> Expr:
-        """The mu at which the least population slope is zero, in terms of the best `a`."""
+        """The mu below which the weights can collapse, as a formula in the `a` that solves the `population_equation`.
+
+        That equation is linear in Φ(a), for the normal distribution function Φ. With its value of Φ(a) put in, the
+        `population_slope` is linear in mu, and is solved for the mu at which it is 0.
+        """
         _, weight = split_off(self.population_equation.lhs, Phi(a))
         least = sp.expand_func(self.population_slope).xreplace({Phi(a): self.population_equation.rhs / weight})
         rest, weight = split_off(sp.expand(least), s.mu)

@@ -110,13 +110,18 @@ class Lowering:
         return graph.apply("log1p", rest)
 
     def _integral(self, factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Node:
-        """∫ factor·φ(position) dz, where the position's slope in z is at least 1/scale.
+        """The node of ∫ factor·φ(position) dz from `lower` to `upper`, where the position has a slope ≥ 1/scale in z.
 
-        A mean over a list or over Poisson counts comes in this form too, with `pick` or `count` in its factor. Its node
-        has the list or the rate in place of the scale.
+        A mean over x ~ N(m, s²) takes this form, with the position (x - m)/s and the scale s. The variable z is x
+        itself, or a proximal map's result, of which x is an increasing function. The scale tells the integrator how
+        fast the tails decay.
+
+        Two kinds of sum come in this form too. A mean over a list has pick(z, list) in its factor, and one over a
+        Poisson law has count(z, rate): each is that law's quantile at Φ(z). Its node has the list or the rate in place
+        of the scale.
         """
         graph = self._graph
-        depth = int(z.value[1:] or 1)  # a variable's name ends in its depth
+        depth = int(z.value[1:] or 1)  # the name z2 means that one integral is nested inside this one
         variable = graph.variable(depth)
         picks = [pick for pick in factor.find("pick") if pick.args[0] is z]
         list_lengths = {len(pick.args[1].args) for pick in picks}
@@ -160,7 +165,7 @@ class Lowering:
         if lower is MINUS_INF:
             return graph.add(self(upper), variable), graph.one, [self(lower), graph.zero]
         length = self(simplify(minus(upper, lower)))
-        # Digits are kept best near the end that is counted from, and the plainer end is usually the nearer.
+        # Rounding is least near the limit that is taken as the start, so the limit with the shorter formula is taken.
         from_upper = upper.size < lower.size
         shifted = graph.add(self(upper if from_upper else lower), graph.multiply(length, variable))
         limits = [graph.number(-1), graph.zero] if from_upper else [graph.zero, graph.one]
@@ -221,7 +226,11 @@ class Lowering:
         return result
 
     def _choice(self, condition: Term, if_true: Node, if_false: Node) -> Node:
-        """The node that is `if_true` where a condition holds, and `if_false` elsewhere."""
+        """The node that is `if_true` where a condition holds, and `if_false` elsewhere.
+
+        The condition "holds" says that the sign of its argument is in the set `condition.value`. A comparison such as a
+        <= b says that the sign of a - b is in its set in `ALLOWED`, here {-1, 0}.
+        """
         graph = self._graph
         parts = condition.args
         if condition in (TRUE, FALSE, UNKNOWN):

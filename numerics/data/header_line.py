@@ -1,8 +1,14 @@
-"""Repairs to the header of a text file, for the programs that write it differently from the rows under it.
+"""Repairs to the header of a text file of data, for the programs that write it differently from the rows under it.
 
-pandas and R may write no name above the rows' labels, and NumPy writes a header as it was typed, whatever separates
-the rows. The names would then stand over the wrong columns. Each function returns its text unchanged unless the file
-has the plain marks of such a program.
+`derive fit` and `derive predict` find a table's columns by name, so each name must stand over its own column. Two
+common kinds of file break that:
+
+- pandas and R may write no name above the rows' labels. R's write.table gives the header `"x" "y"` over rows such as
+  `"1" 0.5 2.1`, which would put x over the labels. The header becomes `"" "x" "y"`.
+- NumPy writes a header as it was typed, whatever separates the cells of the rows, such as `x,y` over `0.5 2.1`. The
+  header becomes `"x" "y"`.
+
+Each function returns its text unchanged unless the file clearly has such a form.
 """
 
 import re

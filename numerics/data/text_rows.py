@@ -1,13 +1,21 @@
-"""The rows of a table that hold text and are no samples: units, headings, footnotes and repeated headers.
+"""Finds the rows of a table that are text and not samples: units, headings, footnotes and repeated headers.
 
 `derive fit` and `derive predict` read tables as people keep them, and leave these rows out. Otherwise a line of units
 would put a word into every column of numbers.
 
-Such a row has no number in any numeric column. A sample whose measurements are all missing has none either, so a row is
-taken for text only where its words and its place in the table show that.
+Such a row has no number in any numeric column. But neither has a sample whose measurements are all missing, so a row is
+taken for text only if its words and its position in the table show that. For example:
+
+    name    dose  effect
+            mg    mmHg      text: words in numeric columns, directly under the header
+    Ann     5     120
+    Bob     n.d.  n.d.      a sample: "n.d." stands for a measurement that was not made
+    name    dose  effect    text: the header again
+    Cy      7     131
+    From the first trial    text: a lone cell below the data, with more words than the cells above it
 
 The `grid` is the table below its header, `numeric` has its columns of numbers, and `mark` is its decimal mark. A "word"
-is a cell that is not a number, a date or a sign for a missing value.
+is a cell that is not a number, a date or a sign for a missing value, and `place` is a row's index.
 """
 
 import re
@@ -31,9 +39,9 @@ _UNMEASURED = re.compile(
 
 
 def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
-    """The rows with no number that are a line of units, a repeated header, a heading or a footnote.
+    """A mask of the rows that are a line of units, a repeated header, a heading or a footnote.
 
-    So is a line under the header, or under its units, that numbers the columns.
+    It also marks a row that numbers the columns, if that is one of the first two under the header.
     """
     found = np.zeros(len(grid.rows), bool)
     for place in range(min(_LINES_UNDER_A_HEADER, len(grid.rows) - 1)):
@@ -76,7 +84,11 @@ def _numbers_the_columns(grid: Grid, place: int) -> bool:
 
 
 def _is_unlike_those_above(column: Cells, above: NDArray[np.intp], text: str) -> bool:
-    """Whether a lone text is a footnote, and not the label or level of a sample whose numbers are missing."""
+    """Whether a lone text is a footnote, and not the label or level of a sample whose numbers are missing.
+
+    It is a footnote if it is a word in a column that has none in the rows `above`, or if it splits at spaces into more
+    parts than any of those cells.
+    """
     others = {column.texts[place] for place in above.tolist()} - {""}
     if is_word(text) and not any(map(is_word, others)):
         return True

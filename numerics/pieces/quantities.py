@@ -126,7 +126,12 @@ def _by_differences(model: Model, term: Term, point: Point) -> Measured:
 
 
 def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
-    """The value of a formula, from the solutions of the model and of the phase boundaries that the formula names."""
+    """The value of a formula, from the solutions of the model and of the phase boundaries that the formula names.
+
+    For delta/delta_c to 15 digits, delta_c is solved to 20 digits, and the quotient is taken on an interval round that
+    value. If the result is too wide, the solve is repeated with more digits. Each derivative in the formula is first
+    made an output of the model, named by its text.
+    """
     slopes = term.find("diff")
     # Both calls derive the model again if the point needs other equations, as at an end of a domain (lambda = 0). The
     # second also does so if the phases may be wrong at the point.

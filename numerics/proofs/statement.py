@@ -79,8 +79,9 @@ def _own_lines(model: Stored) -> Iterator[str]:
 def _lines_on_integrals(model: Stored) -> Iterator[str]:
     """A line for each Gaussian integral whose normal density is taken at a function of the variable.
 
-    Such an integral is ∫ factor·φ(position) d(variable), for the normal density φ. The bound on its tails assumes that
-    `position` has a slope of at least 1/`scale` in the variable.
+    A mean over x ~ N(m, s²) may be written as an integral over another variable z, such as a proximal map's result. It
+    is then ∫ factor·φ(position) dz, with the normal density φ and the position (x(z) - m)/s. The checker's bound on its
+    tails assumes that the position has a slope of at least 1/`scale` in z, so that assumption must be listed.
     """
     sides = (side for pair in model.equations.values() for side in pair)
     formulas = (*sides, *model.outputs.values(), *model.requirements)

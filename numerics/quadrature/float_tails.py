@@ -1,16 +1,20 @@
 """Bounds in float64 on the parts of an integral that a quadrature rule leaves out, such as its tails.
 
 The engine prints only those digits of a Gaussian mean that its error estimate supports. A quadrature rule sees nothing
-beyond its last node, so the float64 integrators add these bounds to their errors, and a hump far out is never silently
+beyond its last node, so the float64 integrators add these bounds to their errors, and mass far out is never silently
 lost. `bounds.programs` builds each bound from the formula of the integrand, and this module compiles it to a NumPy
 function on first use.
 
-An integrand is f(z) = g(z)·φ(position(z)), where φ is the normal density and the *position* is z or an increasing
-function of z. Its other inputs, such as the model's parameters, are `given`, as arrays with an entry for each point at
-which the model is evaluated. `Integrands` is a group of integrands that share their nodes.
+A mean over x ~ N(m, s²) has the integrand f(z) = g(z)·φ(position(z)), where φ is the standard normal density and the
+*position* is (x(z) - m)/s. The variable z is x itself, or a proximal map's result, of which x is an increasing
+function. A caller says how large |position| is in the region to be bounded, since that makes φ small there.
 
-For example, a rule for E g(Z) may stop at z = 9. Then `log_beyond_edge`, with edge = out = 9 and step = 1, bounds the
-logarithm of ∫|g(z)|·φ(z) dz over z ≥ 9.
+For example, a rule for E g(Z) with a standard normal Z may stop at z = 9. The position is z, which is 9 + v at the
+distance v beyond. So `log_beyond_edge`, with edge = out = 9 and step = 1, bounds the logarithm of ∫|g(z)|·φ(z) dz over
+z ≥ 9.
+
+`Integrands` is a group of integrands that share their nodes. Their inputs other than z, such as the model's parameters,
+are `given`, as arrays with an entry for each point at which the model is evaluated.
 """
 
 from collections.abc import Sequence
@@ -49,15 +53,18 @@ class FloatTails:
         return beyond_count(self._integrands, self._bodies).compiled(PRIMITIVES)
 
     def log_beyond_edge(self, edge: Floats, step: Any, out: Floats, given: Sequence[Any]) -> Floats:
-        """Bounds on log ∫|f(edge + step·v)| dv over v ≥ 0, where the position's size is at least out + v."""
+        """Bounds on log ∫|f(edge + step·v)| dv over v ≥ 0, where |position| is at least out + v."""
         return _evaluated(self._beyond_edge, edge, step, out, given)
 
     def log_along_stretch(self, first: Floats, last: Any, out: Any, given: Sequence[Any]) -> Floats:
-        """Bounds on log|f| between `first` and `last`, where the position's size is at least `out`."""
+        """Bounds on log|f| between `first` and `last`, where |position| is at least `out`."""
         return _evaluated(self._along_stretch, first, last, out, given)
 
     def log_beyond_count(self, count: Floats, step: Any, fall: Floats, given: Sequence[Any]) -> Floats:
-        """Bounds on log ∫|f(count + step·v)|·exp(-fall·v) dv over v ≥ 0, for a sum over Poisson counts."""
+        """Bounds on log ∫|f(count + step·v)|·exp(-fall·v) dv over v ≥ 0, for a mean of f over a Poisson law.
+
+        The factor exp(-fall·v) stands for the decay of the Poisson probabilities beyond `count`.
+        """
         return _evaluated(self._beyond_count, count, step, fall, given)
 
 

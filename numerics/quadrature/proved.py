@@ -1,13 +1,15 @@
-"""Gaussian integrals that are proved to enclose the true value, for certified numbers and for proofs.
+"""Gaussian integrals as intervals that are proved to contain the true value, for certified numbers and for proofs.
 
-The integrals are ∫ g(z)·φ(position(z)) dz, for the standard normal density φ and a position whose slope is at least
-1/`scale`. A plain normal mean has the position z. Several integrands, the *bodies*, are integrated together, and their
-other inputs are `given`. Each has a *tolerance*, the base-2 logarithm of the error that it may have, and `shortfall`
-says by how many bits some errors exceed their tolerances.
+An estimator's limiting equations contain means over x ~ N(m, s²). Each is written as
+
+    ∫ g(z)·φ(position(z)) dz,   with the standard normal density φ and position(z) = (x(z) - m)/s.
+
+Usually z is x itself. For a mean of a proximal map with no closed form, z is the map's result, since the input
+x(z) = z + step·loss′(z) is then explicit. In both cases the position has a slope of at least 1/s, and s is the `scale`.
 
 The numbers are *balls*, Arb's intervals. The range is cut into finite subintervals, the *panels*, and infinite tails. A
-tail is bounded from the integrand's formula, by `tails`. On a panel the Gauss-Legendre rule is used, with this bound on
-its error: if f is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most
+tail is bounded from the integrand's formula and that slope. On a panel the Gauss-Legendre rule is used, with this bound
+on its error: if f is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most
 
     64·M / (15·(ρ - 1)·ρ^(2n - 1)).
 
@@ -54,7 +56,11 @@ class Uncertifiable(Unsettled):
 
 
 class ProvedIntegrator(BallIntegrator):
-    """An integrator whose balls contain the true integrals. The mesh and tolerances decide only how tight they are."""
+    """An integrator whose balls contain the true integrals. The panels and tolerances decide only how tight they are.
+
+    Several integrands, the *bodies*, are integrated together, and `given` has their inputs other than z. The base class
+    chooses the panels, and asks for each `tail` and `panel`.
+    """
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         names = {integrands.graph.operations[node].name for node in integrands.varying}
@@ -68,12 +74,18 @@ class ProvedIntegrator(BallIntegrator):
         self._on_boxes = compile_graph(integrands.graph, self._inputs, integrands.bodies, acb_backend.PRIMITIVES)
 
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
+        """Balls that contain the integrals beyond `edge`: to its left if `side` is -1, and to its right if it is 1."""
         try:
             return tail_bounds(self._integrands, given, scale, edge, side, *self._position(edge, *given))
         except Unbounded:
             raise Uncertifiable("no bound is known for the tails of an integral") from None
 
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
+        """The integrals over [a, b], or None to have that panel halved.
+
+        A tolerance is the base-2 logarithm of the error that one integral may have, and `shortfall` says by how many
+        bits some errors exceed theirs. `bits` is an estimate of the accuracy that this panel needs.
+        """
         if bits < _FEW_BITS:
             crude = [value * (b - a) for value in self._bodies(a.union(b), *given)]
             if shortfall(crude, tolerances) <= _FEW_BITS:

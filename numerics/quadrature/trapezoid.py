@@ -1,16 +1,21 @@
 """The fast path for a mean E f(Z) in float64, where Z is standard normal and f is made of smooth functions of a + bZ.
 
-On the whole line the trapezoid rule converges geometrically for such an f, and every other node gives a coarser rule
-for free, whose *gap* from the full rule shows the error. Each integrand, or *body*, comes separated into terms
-coefficient·weight(z)·kernel, of which only the few distinct *kernels* depend on both z and the point of the parameters.
-For example, c·z·φ(z)·sigmoid(a + bz) has the coefficient c, the weight z·φ(z) and the kernel sigmoid(a + bz). Only the
-kernels are evaluated at every point and node. With the step h, a matrix product then gives each
+An estimator's fixed-point equations consist of such means, and a table needs them at thousands of points of the
+parameters. On the whole line the trapezoid rule converges geometrically for such an f. Every other node gives a coarser
+rule for free, and the *gap* between the two results shows the error. The points at which the gap or the tails are too
+large are left to the adaptive rule of `FloatIntegrator`.
+
+Each integrand comes as a sum of products coefficient·weight(z)·kernel. The coefficient depends only on the parameters,
+the weight only on z, and the *kernel* on both. So only the few distinct kernels are evaluated at every point and node.
+With the step h, one matrix product then gives every
 
     ∫ weight·kernel dz ≈ h·Σ_j weight(jh)·kernel(jh).
 
-A point's *level* starts as the least k ≥ 0 for which all its slopes |b| are at most 2^(k/3), and its step is a tuned
-constant over 2^(k/3). An integral's *size* is about ∫|body|. A body is *checked* if its error is asked for; with none
-checked, a rough result is enough. `FloatIntegrator` takes the points that fail here.
+For example, c·z·φ(z)·sigmoid(a + bz), with the normal density φ, has the coefficient c, the weight z·φ(z) and the
+kernel sigmoid(a + bz).
+
+A larger |b| needs a shorter step. So that many points can share their nodes, the step is a tuned constant over 2^(k/3),
+for a whole number k ≥ 0, the point's *level*. It starts as the least k for which every |b| is at most 2^(k/3).
 """
 
 import math
@@ -37,8 +42,8 @@ class _Accuracy(NamedTuple):
 
     Attributes:
         move: The most that any line a + bz may move from one node to the next.
-        reach: How many deviations the nodes cover on each side, before `_MOST_TILT` adds to that.
-        most_tail: The share of an integral's size that may lie beyond the nodes.
+        reach: How many standard deviations the nodes cover on each side, before `_MOST_TILT` adds to that.
+        most_tail: The fraction of an integral's size that may lie beyond the nodes.
     """
 
     move: float
@@ -55,7 +60,7 @@ _ROUGH_GAP = 2e-4
 _LEVELS_TO_DOUBLE = 3
 _LEVELS = 10
 _MOST_TILT = 4
-"""A kernel's own tail shifts the normal's mass by its slope. The nodes reach further by that, up to this much."""
+"""A kernel like exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
 _BLOCK = 32_000
 """The values of a kernel that are computed at once, to fit the processor's cache."""
 _SPARSE = 6
@@ -63,7 +68,12 @@ _SPARSE = 6
 
 
 class Trapezoid:
-    """The trapezoid rule for some bodies, which are separated into `parts`."""
+    """The trapezoid rule for some integrands, the *bodies*, which are separated into `parts`.
+
+    A body's *size* is about ∫|body|, against which its errors are judged. A body is *checked* if its error is asked
+    for, and `integrands.roundings` then has a formula for its rounding error. If none is checked, a rough rule is
+    enough. `features.graded` lists the lines a + bz, and `given` has the values of the bodies' other inputs.
+    """
 
     def __init__(
         self, integrands: Integrands, features: Features, parts: Separated, primitives: Primitives, tails: FloatTails

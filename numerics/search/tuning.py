@@ -1,8 +1,16 @@
-"""The steps that every search for a best value shares: where to scan, the costs there, and the final solution.
+"""The steps that are shared by the searches for the parameters' values at which a model's output is least or greatest.
 
-A `Tuning` is one question, such as "which lambda in 0.1..10 makes mse least, at delta = 2?". Its *cost* is the output
-that is to be least, or minus the output that is to be greatest. The searches over one parameter and over several decide
-where to look, and call its methods to do so. A value of the free parameters is called a `place`.
+A model gives an estimator's high-dimensional limit, and an output is a result such as its mean squared error. A
+`Tuning` is one question, such as "which lambda in 0.1..10 makes mse least, at delta = 2?". Its `space` has the model,
+the free parameters (lambda) and the values of the others. Its `goal` has the output and the intervals.
+
+The output may have several local optima, or be best at an end of an interval. So a search first evaluates it on a grid,
+to a few digits (`scan`). It then solves for a zero of the output's derivatives near a good point of the grid
+(`stationary_near`), or evaluates the model at exact values such as an end (`solution_at`). The searches over one
+parameter and over several decide where to look, and call these methods to do so.
+
+The *cost* is the output that is to be least, or minus the output that is to be greatest. In the code, a `place` is a
+value of the free parameters.
 """
 
 import math
@@ -32,12 +40,12 @@ from numerics.support.time_limit import OutOfTime, Unsettled
 
 SCAN_DIGITS = 8
 NOISE = 3e-9
-"""The share of a scanned cost that may be its error."""
+"""The relative error that a scanned cost may have."""
 
 _COSTLY_DIGITS = 6
 """The digits of a scan for a model that is slow to solve."""
 _OPEN_END = 1e-7
-"""How far a scan stays from an end of the domain, as a share of the interval's length."""
+"""How far a scan stays from an end of the domain, as a fraction of the interval's length."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,7 @@ class Tuning:
         return table, np.where(np.isnan(costs), math.inf, costs)
 
     def inner_ends(self, free: Variable) -> tuple[Expr, Expr]:
-        """The ends of a parameter's interval, each moved a hair inside if it is an end of the domain."""
+        """The ends of a parameter's interval, each moved slightly inwards if it is an end of the domain."""
         interval = self.goal.intervals[free]
         hair = (interval.upper - interval.lower) * exact_value(_OPEN_END)
         lower = interval.lower + hair if interval.lower == free.domain.start else interval.lower
@@ -116,7 +124,11 @@ class Tuning:
 
 
 def with_parameters(solution: Solution, values: dict[Variable, Expr]) -> Solution:
-    """The solution with some parameters' exact values in front of its own."""
+    """The solution with the values of the free parameters listed before its outputs.
+
+    No proof shows that those values are the best of all, so the result's `scope` is that of a local root. If the
+    solution is certified, each value also gets an interval that contains it.
+    """
     bits = bits_for(max(solution.digits, DEFAULT_DIGITS)) + 32
     balls = {parameter.name: enclose_exact(value, bits) for parameter, value in values.items()}
     enclosures = {name: enclosure_ends(ball, solution.digits) for name, ball in balls.items() if solution.certified}

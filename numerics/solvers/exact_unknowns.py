@@ -59,7 +59,11 @@ class Exact(NamedTuple):
 
 @lru_cache(maxsize=256)
 def system_of(model: Model, equations: Equations) -> System:
-    """The model's system, less the unknowns and equations that the checker has taken out of `equations`."""
+    """The numerical solver's system for the `equations` that the checker has left after putting in exact values.
+
+    `equations.values` has those values, under the checker's own symbols, and `equations.residuals` has the equations
+    that remain. `sought` are the unknowns to solve for, and an `explicit` unknown is a formula in those.
+    """
     if not equations.values:
         return system_for(model, Precision.ANY)
     known = {
@@ -83,7 +87,8 @@ def exact_unknowns(site: Site, system: System, point: Sequence[Expr], root: Ball
     with working_precision(64):
         values = system.unknowns(Backend.ARB)(*enclose_values(point), *root[: system.size])
     sought = prepared.equations.sought
-    # A coordinate may measure one unknown in units of another, its `scale`. That other unknown must stay.
+    # The solver may write an unknown as origin + scale·x, where the scale is a formula in other unknowns. Those others
+    # are never replaced by exact values.
     setting_scales = frozenset().union(*(unknown.scale.symbols for unknown in sought))
     suspects = {}
     for unknown, value in zip(sought, values, strict=True):

@@ -1,18 +1,18 @@
 """More digits for the points of a sweep that float64 leaves short, by a few further Newton steps at 128 bits.
 
-A sweep solves a model's equations at many points of the parameters at once, and evaluates its outputs, which are
-formulas in the root. Cancellation or underflow can leave some points with fewer correct digits than were asked for.
+A sweep solves a model's equations F(x, θ) = 0 at many points θ of the parameters at once, and evaluates its outputs,
+which are formulas in the root x, such as an estimator's limiting error. Cancellation or underflow can leave some points
+with fewer correct digits than were asked for. For those points, this module repeats
 
-The steps run the compiled formulas, or *programs*, on *balls*, which are Arb's intervals (midpoint ± radius). A ball
-does not underflow, and has bits to spare for cancellation. Only the formulas are evaluated a point at a time; the
-linear algebra stays in float64, over the whole batch. That is far cheaper than solving each point afresh. The errors
-are estimates, not proofs.
+    x ← x - J⁻¹·F(x, θ),   where J is the Jacobian of F.
 
-A *phase* is a region of the parameters. In the *main* phase the outputs come from a root of the equations, and in a
-closed-form phase from formulas. *Coordinates* are the unknowns, mapped to range over the whole real line.
+F and J are evaluated a point at a time on *balls*, which are Arb's intervals (midpoint ± radius). A ball does not
+underflow, and has bits to spare for cancellation. The linear solve stays in float64, over the whole batch. That is far
+cheaper than solving each point afresh. The entries of x are *coordinates*: the unknowns, mapped to the whole real line.
 
-The *doubt* is the estimated error that a step leaves in each coordinate. The outputs are evaluated on balls of that
-radius, and the radii of the results are the outputs' errors.
+After each step, the error left in x is estimated from the step's square and the rounding in F. The code calls it the
+`doubt`. The outputs are evaluated on the balls x ± doubt, and the radii of the results are the outputs' errors. A point
+is finished once those allow the digits. The errors are estimates, not proofs.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,11 @@ class Unfinished(NamedTuple):
 
 @shielded
 def polish(model: Model, points: Unfinished) -> Answers:
-    """The outputs of the points, with their errors. An error stays nan where Newton's method did not settle."""
+    """The outputs of the points, with their errors. An error stays nan where Newton's method did not settle.
+
+    A *phase* is a region of the parameters. In the *main* phase the outputs come from a root of the equations. In a
+    closed-form phase they are formulas in the parameters, which need only be evaluated on balls.
+    """
     batch, residues, phases, starts = points
     answers = Answers.blank(model, batch.count)
     with working_precision(_BITS), np.errstate(all="ignore"):
@@ -81,11 +85,13 @@ def polish(model: Model, points: Unfinished) -> Answers:
                 no_unknowns = starts[:0]
                 _settle(answers, model, system, parameters, inside, no_unknowns, batch.digits)
                 answers.phases[inside] = position
-        # If the scope is `OPTIMUM`, the equations have a root only in the main phase, so a root shows the phase.
-        # Formulas with nothing to solve or to check have a value in any phase, and so show nothing about it.
+        # The scope `OPTIMUM` says that any root is the problem's optimum. A root then exists only in the main phase,
+        # so finding one settles an unknown phase. That fails if there is no unknown to solve for and no inequality
+        # (requirement) to check, since the formulas then have values in every phase.
         root_shows_phase = model.scope is Scope.OPTIMUM and bool(model.unknowns or model.requirements)
         is_main = (phases == main_position(model)) | ((phases == UNKNOWN_PHASE) & root_shows_phase)
         if model.main_phase is not None or not model.phases:
+            # Points are grouped by the unknowns that a symmetry makes exactly 0 there. The rest are `sought`.
             for system, inside in by_symmetry(model, batch, np.flatnonzero(is_main), Precision.ANY):
                 rows = [model.unknowns.index(unknown) for unknown in system.model.sought]
                 _settle(answers, model, system, parameters, inside, starts[rows], batch.digits)
@@ -125,7 +131,7 @@ def _step(model: Model, system: System, parameters: Numbers, coordinates: Number
     # The residuals' radii stand in for the rounding errors that a float64 program would give after the residuals.
     floats = np.vstack([results[:size], _radius(results[:size]), results[size:]]).astype(float)
     step, doubt = step_with_doubt(system, floats, np.zeros(coordinates.shape))
-    if model.drifts:  # the residuals are those of a fixed-point map, which is the better guide far from the root
+    if model.drifts:  # F is x - g(x) for a fixed-point map g, which is the better guide far from the root
         residuals = floats[:size]
         step = np.where(np.abs(residuals).max(axis=0) > _FAR, residuals, step)
     return step, doubt

@@ -1,28 +1,23 @@
-"""For each operation in an integrand, curves above and below the logarithm of its size, from those of its arguments.
+"""Quadratic bounds on the logarithm of an integrand's absolute value in a tail, with one rule for each operation.
 
-The error estimate of a Gaussian integral must count the tail that no quadrature node reaches, or a far hump would be
-lost unseen. These rules bound that tail from the integrand's formula. The bounds are evaluated in floating point, and
-serve the results that have no certificate.
+The error estimate of a Gaussian integral must count the tail that no quadrature node reaches, or mass far out would be
+lost unseen. If log|integrand| is below a falling quadratic there, the tail's integral has a bound in closed form. These
+rules build that quadratic from the integrand's formula. They are evaluated in floating point, for the results that are
+not proved.
 
-A *curve* is a quadratic in the distance v ≥ 0 into the tail. Logarithms suit such curves: a product becomes a sum, and
-the normal density φ becomes a quadratic. For example, beyond z = 10 the factors of exp(z)·φ(z) have the curves 10 + v
-and -(10 + v)²/2, so their product has the curve -40 - 9v - v²/2. Each rule is an inequality that holds for every v. The
-infinite curve, `_nothing`, is the bound that says nothing.
+A *curve* is a quadratic in the distance v ≥ 0 into the tail. For a part x of the formula and a `side` of 1 or -1,
 
-The integrand is a graph, `source`, with one node for each operation. For a node with the value x, and a `side` of 1 or
--1, the rules call on these bounds of `Envelopes`:
+    log_upper(x, side) is a curve with   side·log|x| ≤ curve(v)   for every v ≥ 0.
 
-    upper(x, side) ≥ side·x                  log_upper(x, side) ≥ side·log|x|
-    floor(x) ≤ |x| ≤ size(x)                 part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
+So the side 1 bounds |x| from above, and the side -1 from below, as a divisor needs. Each rule finds this curve from the
+curves of the operation's arguments: that of a product, for one, is the sum of its factors' curves.
 
-`may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
-rule branches with `curves.choose(test, if_positive, otherwise)`. `flat` and `level` make constant curves, and `hull` a
-curve above several others. Of two bounds that both hold, `tighter` picks one: it takes the second if that is no higher,
-apart from a slope that may be greater by up to its last argument. In an inner integral whose variable y starts at 0, a
-curve may also have the term pole·max(0, -log|y|), which allows a singularity |y|^-pole.
+For example, beyond z = 10 the factors of exp(z)·φ(z), with the normal density φ, have the curves 10 + v and
+-(10 + v)²/2. So their product has the curve -40 - 9v - v²/2.
 
-The operation "moment" is T(k, x) = E max(0, G + x)^k, for a standard normal G. The operation "tail" is its decaying
-part, which is T(k, x) less E (G + x)^k where x > 0, and "tail0" is that for k = 0.
+Some rules need curves round x itself, as log|exp(x)| = x does. The base classes give those:
+
+    side·x ≤ upper(x, side)        floor(x) ≤ |x| ≤ size(x)        part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
 """
 
 import math
@@ -40,7 +35,17 @@ _MOST_TERMS = 200
 
 
 class LogRules(ValueRules):
-    """The rules behind `log_upper`. They leave that for an inner integral to a subclass."""
+    """The rules behind `log_upper`. They leave that for an inner integral to a subclass.
+
+    The integrand is the graph `source`, with a node for each operation. `value_of` gives a node's value if that does
+    not depend on the variable of integration, and `_nothing` is the infinite curve, which stands for no bound.
+
+    `curves` does the algebra: `flat` and `level` make constant curves, and `hull` makes one above several others.
+    `tighter(first, second, lean)` picks one of two valid bounds: the second if it is no higher, apart from a slope that
+    may be greater by up to `lean`. Coefficients depend on the model's parameters, so a rule cannot branch with `if`. It
+    uses `choose(test, if_positive, otherwise)`, with a test such as `may_be(x, side)`, which is positive if side·x can
+    be.
+    """
 
     def _log_upper(self, node: Node, side: int) -> BoundCurve:
         curves = self.curves
@@ -51,7 +56,7 @@ class LogRules(ValueRules):
         name, arguments, _ = self.source.operations[node]
         if name in LIKE_A_LINE_AT_0 and side < 0:  # for tanh, erf and the like, |f(x)| ≥ min(|x|, 1)/2
             return curves.plus(curves.positive_part(self.log_upper(arguments[0], -1)), curves.level(math.log(2)))
-        same = rewritten(self.source, node)
+        same = rewritten(self.source, node)  # an equal formula in other operations, if one is known
         if same is not None:
             return self.log_upper(same, side)
         match name:
@@ -70,6 +75,7 @@ class LogRules(ValueRules):
             case "power":
                 base, exponent = arguments
                 return self._product(exponent, self.source.apply("log", base), side)
+            # A sum that is linear in the variable is left to the last line, since the bounds on its value are tight.
             case "add" | "subtract" if not self._is_line(node):
                 return self._log_of_sum(node) if side > 0 else self._log_below_sum(node)
             case "max" | "min" if side > 0:
@@ -130,9 +136,11 @@ class LogRules(ValueRules):
         for term in (a, b):
             own = self.log_upper(term, -1)
             usual = curves.tighter(best, own, curves.zero)
+            # In an inner integral whose variable y starts at 0, a curve also has the term pole·max(0, -log|y|), which
+            # allows a singularity |y|^-pole.
             if own.pole == best.pole:
                 best = usual
-            else:  # a term with a stronger pole is the better bound next to it, which is where one is needed
+            else:  # the curve with the smaller `pole` is the lower one near y = 0, where the bound matters
                 is_stronger = curves.smallest(curves.subtract(best.pole, own.pole), curves.is_finite(own))
                 best = curves.choose(is_stronger, own, usual)
         return curves.choose(curves.smallest(*may_be), by_value, best)
@@ -168,9 +176,14 @@ class LogRules(ValueRules):
         return curves.tighter(receding, tangent, self._lean)
 
     def _log_of_gaussian(self, node: Node) -> BoundCurve:
-        """A curve above the logarithm of φ, Φ, the hazard φ(x)/Φ(-x) or a truncated moment E max(0, G + x)^k.
+        """A curve above log|f(x)|, where f is φ, Φ, the hazard φ(x)/Φ(-x) or a truncated moment.
 
-        A truncated moment of order k is at most exp(-max(-x, 0)²/2)·(|x| + k)^k. The hazard is like order 1.
+        The operation "moment" is T(k, x) = E max(0, G + x)^k for a standard normal G, which obeys
+
+            T(k, x) ≤ exp(-max(-x, 0)²/2)·(|x| + k)^k.
+
+        The hazard is bounded as for k = 1. The operation "tail" is the decaying part of T(k, x), which subtracts
+        E (G + x)^k where x > 0, and "tail0" is the same for k = 0.
         """
         curves = self.curves
         name, arguments, _ = self.source.operations[node]

@@ -1,19 +1,25 @@
-"""Fitting a network at one value of λ: a LASSO over all possible units, solved by column generation.
+"""Fitting a network with one hidden layer at one value of λ: a LASSO over all possible units, by column generation.
+
+This is the estimator behind the command `fit`, which regresses a response on inputs x in the cube [-1, 1]^d:
 
     minimise  mean loss(f(X), Y) + λ·Σ cost·|b|,   where f(x) = constant + Σ b·activation(a·x - t)
 
-This is the estimator behind the command `fit`. A unit is one term activation(a·x - t), and b is its outer weight. The
-inputs lie in the cube [-1, 1]^d, ‖a‖₁ = 1 and 0 ≤ t ≤ 1. A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0
-one. The linear part is penalised too: a coordinate is held as a unit with the threshold nan, and costs 1.
+A *unit* is one function activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1, and b is its coefficient, or outer weight.
+Its cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0 one. Linear terms b·x_j are penalised too: each is stored as a
+unit with the threshold nan, and costs 1.
 
-There are infinitely many units, so only a few are held, and others are added as they are found. Each b is held as a
-fixed sign and a "size" |b|. A unit's "pull" is the rate at which the loss falls as its b grows, and the unit is worth
-adding if |pull| exceeds λ·cost. `search` proposes such units, and `OuterWeights` fits the sizes. The search is local,
-so the optimum is not guaranteed.
+There are infinitely many units, so only a few are held. By the LASSO's optimality condition, a further unit lowers the
+objective exactly if
 
-The mean loss is a weighted one. Cross-validation runs a `Lasso` on each fold, with row weights (`sample.weights`) that
-say how much of each row the fold fits. A float called `penalty` is λ, while `FitSettings.penalty` names the kind of
-cost.
+    |pull| > λ·cost,   where pull = Σ residual·unit over the rows.
+
+A row's residual is minus the derivative of the mean loss in that row's f(x). Under the squared loss it is proportional
+to y - f(x). In each round, `search` proposes units with a large |pull|, `OuterWeights` fits all the b again, and the
+units with b = 0 are dropped. Each b is stored as a fixed sign and a "size" |b|. The search for units is local, so the
+optimum is not guaranteed.
+
+The mean loss is weighted by `sample.weights`, so that cross-validation can run a `Lasso` on the rows of each fold. A
+float called `penalty` is λ, while `FitSettings.penalty` names the kind of cost.
 """
 
 from collections.abc import Iterable
@@ -79,7 +85,7 @@ class SignedUnits(NamedTuple):
         return values
 
     def within(self, inputs: Indices) -> "SignedUnits":
-        """The units with all other coordinates held at 0, in just these coordinates."""
+        """The units restricted to these inputs and rescaled to ‖a‖₁ = 1, less any that then have a = 0 or t > 1."""
         directions = self.directions[:, inputs]
         lengths = np.abs(directions).sum(axis=1)
         kept = (lengths > 0) & ~(self.thresholds > lengths)
@@ -100,11 +106,15 @@ class State(NamedTuple):
         return np.asarray(self.constant + self.sizes @ self.units.values(inputs, self.activation))
 
     def telling_inputs(self, points: Floats, weights: Floats, noise: float) -> Indices:
-        """The inputs whose effect is well above what noise of that variance gives to the best of so many inputs.
+        """The indices of the inputs whose effect on the fit is too large to come from noise.
 
-        An input's effect is the mean square by which the fit changes if that input is held at its mean. Noise gives
-        more to an input that is in many units, since each has a coefficient with which to follow it. The input with the
-        largest effect is always kept. `weights` are those of the rows, and `noise` is the variance.
+        An input's effect is the variance, over the rows, of the change in the fit when that input is held at its mean.
+        With n rows, d inputs and the noise variance `noise`, an input is kept if
+
+            effect ≥ noise·(2·_SCREEN·log(d) + the number of units that use it)/n.
+
+        The logarithm allows for the best of d useless inputs, and each unit adds a coefficient that can fit noise. The
+        input with the largest effect is always kept. `weights` are those of the rows.
         """
         count = int(np.count_nonzero(weights))
         rows = np.flatnonzero(weights)[:: 1 + count // _MOST_ROWS_FOR_EFFECTS]
@@ -243,6 +253,7 @@ class Lasso:
 
     def _near_present_ones(self, residuals: Floats) -> Floats:
         """Directions near those of some present units, which are drawn in proportion to their contributions."""
+        # A unit's contribution is the standard deviation of its term b·unit over the rows.
         shares = np.maximum(self._outer.contributions(), 1e-300)
         chosen = np.argsort(self._generator.exponential(size=len(shares)) / shares)[:_MOST_PARENTS]
         directions, thresholds, signs = self._units.only(chosen)

@@ -1,19 +1,21 @@
-"""Guesses of a model's root on one cell, for the proof checker to test. Nothing here has to be right for a proof to be.
+"""Approximate roots of a model's equations, for the proof checker to test. A bad guess can only make a test fail.
 
 The command `verify` proves a claim, such as error < 1/4, for all parameters θ in a box, which it cuts into smaller
-boxes called *cells*. A model's outputs are formulas in the root x of its equations F(x, θ) = 0. So the checker must
-enclose that root on each cell. It does so by Krawczyk's interval test, with F bounded by a Taylor expansion of some
-*order*. The test can confirm an approximate root but cannot find one, and this module supplies it.
+boxes called *cells*. The error is a formula in the root x of some equations F(x, θ) = 0, so the checker must enclose
+that root in intervals on each cell. It does so by Krawczyk's test, an interval form of Newton's method, with F bounded
+by a Taylor expansion. The test can confirm an approximate root but cannot find one, and this module supplies it.
 
-The checker asks for a root at a `Site`: the equations of the model, or of one of its phase boundaries (thresholds such
-as that of separability), on the cell. The answer is a `Root`. Its *centre* is the root at the middle of the cell, and
-its *radius* says how far the root may stray from its tangent over the cell. So the checker tests that, at the offset Δ
-of the parameters from the middle, exactly one root lies in centre + slopes·Δ ± radius, where the slopes are dx/dθ. An
-`Encloser` is the compiled F, which runs the test, and an `Enclosure` is its result.
+A guess, or `Root`, has a *centre* and a *radius*. At each offset Δ of θ from the middle of the cell, the checker tests
+that exactly one root lies in
 
-The centre comes from Newton's method, started from what a larger cell found, or else from a fresh search. The radius
-comes from trial: a failed test reports the radius that it would have needed. Numbers are *balls*, Arb's intervals, and
-a `Place` is a cell in balls: its middle and the offsets Δ. The constants below are heuristics.
+    centre + slopes·Δ ± radius,   where the slopes are dx/dθ.
+
+For example, take x² = θ on the cell 0.9 ≤ θ ≤ 1.1. The centre is 1 and the slope is 1/2. The root √θ departs from
+1 + Δ/2 by up to 0.0014, so the radius must be at least that.
+
+The centre comes from Newton's method, started from the root on the larger cell that was split, or else from a fresh
+search. The radius comes from trial: a failed test reports the radius that it `needed`. Numbers are *balls*, which are
+Arb's intervals, and a `Place` is a cell's middle and offsets Δ as balls. The constants below are heuristics.
 """
 
 import math
@@ -82,7 +84,10 @@ class Memory:
 
 @dataclass
 class Guesser:
-    """The source of roots for the checker on one cell. Calling it with a site gives a `Root`, or None.
+    """The source of roots for the checker on one cell. Calling it with a `Site` gives a `Root`, or None.
+
+    A site is one system of equations on the cell: the model's own, or that of a phase boundary, such as the threshold
+    of separability. `attempt(site, root)` runs the checker's test.
 
     Attributes:
         model: The model as derived, which knows how to find roots afresh. With None, only memories are used.
@@ -91,7 +96,8 @@ class Guesser:
         may_search: Whether to look, with no memory, for a root of a *crossing*: a form of the equations that stays
             smooth across a phase boundary.
         cells_tried: How long the search has run, which decides the Taylor order.
-        exactly: Whether the fixed parameters, and any unknowns that seem to be plain fractions, are put in exactly.
+        exactly: Whether the fixed parameters, and any unknowns that seem to be simple fractions, are put in exactly.
+            An interval round an unknown can never show that it equals 0, for example.
         memories: What this cell leaves to its halves.
         outcomes: What the checker made of each root.
         failure: Why a fresh search found no root, or "".
@@ -124,6 +130,7 @@ class Guesser:
         """A proposal for one site, which is also kept in `memories`."""
         exact: dict[Term, Term] | None = {} if self.exactly else None
         prepared = site.prepare(exact)
+        # The `encloser` is the compiled F. Its `size` counts the unknowns, and its `axes` are the parameters that vary.
         if prepared is None or not prepared.encloser.size:
             return Root((), (), _LEAST_ORDER, self.bits, exact)
         encloser = prepared.encloser
@@ -178,7 +185,7 @@ class Guesser:
         equations = site.equations()
         if self.model is None or equations is None:
             return None
-        if site.crossing is not None:
+        if site.crossing is not None:  # Newton's method starts with every unknown's coordinate at 0
             return _polish(encloser, place, [], _COLD_STEPS) if self.may_search else None
         model = model_on(self.model, site)
         point = self._point(site)
@@ -222,6 +229,7 @@ def _with_fitted_radius(site: Site, root: Root) -> tuple[Root, Enclosure] | None
         radius = [_ROOM * needed for needed in enclosure.needed]
         is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, root.centre, strict=False))
         is_no_wider = all(r < _WORTH_RETRYING * had for r, had in zip(radius, root.radius, strict=False))
+        # `values` is None if the test failed. It is retried only with a radius that is clearly wider, and still small.
         if enclosure.values is not None or not is_modest or is_no_wider:
             break
     return root, enclosure
@@ -246,7 +254,7 @@ def _polish(encloser: Encloser, place: Place, start: Balls, steps: int) -> list[
     """The root at the cell's middle by Newton's method, to an error far below the cell's width squared; or None.
 
     For a claim about a derivative, the first `base_size` unknowns are followed by their derivatives. The equations are
-    linear in those, so they start at 0 and have no say in the damping.
+    linear in the derivatives, so those start at 0 and do not affect the damping.
     """
     width_bits = max((magnitude_bits(offset) for offset in place.offsets), default=-math.inf)
     # Stop at a step below 2^enough, which leaves an error of about its square. That is 2⁻¹⁰ of the cell's width, but no
