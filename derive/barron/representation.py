@@ -56,7 +56,7 @@ def wave_mass(power: int, arc: Expr = ARC) -> Expr:
 
 
 def position(power: int, share: Expr) -> Expr:
-    """The t in [-1, 1] below which a wave has that share of its mass. This is the quantile function for drawing t.
+    """The quantile function for drawing t: the t in [-1, 1] below which lies the fraction `share` of a wave's mass.
 
     It solves S(θ + ct) = `arc` for t. S rises by 2 over each half turn, and arcsin inverts it within one.
     """

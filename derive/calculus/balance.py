@@ -19,11 +19,15 @@ def exponent_of(power_law: Expr, variable: Symbol) -> Expr:
 def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, dict[Symbol, Expr]]:
     """The minimum of a sum of power laws over positive variables, and the values of the variables that reach it.
 
-    There must be one more term than there are variables. For any positive shares that sum to 1, the product Π
-    (term/share)^share is a lower bound for the sum. With the shares that make the variables drop out of that product,
-    the bound is reached, at the point where each term is its share of the sum.
+    There must be one more term than there are variables. For any positive weights θ_i that sum to 1 (the `shares`), the
+    weighted AM-GM inequality says
 
-    For m/n + 1/m both shares are 1/2. The product is √(2m/n)·√(2/m) = 2/√n, and it is reached at m = √n.
+        Σ term_i ≥ Π (term_i/θ_i)^θ_i.
+
+    The weights are chosen so that the variables cancel from the right side. It is then the minimum, which is reached
+    where each term_i is θ_i times the sum.
+
+    For m/n + 1/m both weights are 1/2. The product is √(2m/n)·√(2/m) = 2/√n, and it is reached at m = √n.
     """
     exponents = sp.Matrix([[exponent_of(term, variable) for term in terms] for variable in variables])
     (direction,) = exponents.nullspace()  # a variable drops out if Σ share·exponent = 0
@@ -33,7 +37,7 @@ def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, d
     ones = dict.fromkeys(variables, sp.S.One)
     sizes = [term.xreplace(ones) / share for term, share in zip(terms, shares, strict=True)]
     least = _power_product(sizes, shares)
-    # There, each term but the last gives an equation Π variable^exponent = ratio, which is linear in the logarithms.
+    # At the minimum, each term but the last gives Π variable^exponent = ratio, which is linear in the logarithms.
     inverse = exponents[:, : len(variables)].T.inv()
     ratios = [least / size for size in sizes[: len(variables)]]
     return least, {variable: _power_product(ratios, inverse.row(i)) for i, variable in enumerate(variables)}

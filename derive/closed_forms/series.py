@@ -120,7 +120,7 @@ class Series:
 def _sums_of(next_step: Callable[[int], int]) -> Callable[[int], int]:
     """The support of a function of a series: the sums of its positive powers, each taken any number of times.
 
-    `next_step(k)` is the least of those powers from k on.
+    `next_step(k)` is the least of those powers from k on. For exp(h² + h⁵), the support is 0, 2, 4, 5, 6, ...
     """
     smallest = next_step(1)
     known = [0]
@@ -154,7 +154,11 @@ def total(terms: Iterable[Series]) -> Series:
 
 
 def power_series(coefficients: Callable[[int], Series], small: Series, least: int) -> Series:
-    """Σ coefficients(j)·small^j. `small` starts at a positive power, and no coefficient before `least`."""
+    """Σ coefficients(j)·small^j over j ≥ 0, where each coefficient is itself a series in h.
+
+    `small` must start at a positive power of h, and no coefficient may have a term below h^least. Only finitely many j
+    then contribute to each power.
+    """
 
     @cache
     def powers(order: int) -> Series:

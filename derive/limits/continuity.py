@@ -1,27 +1,28 @@
 """Decides whether an estimator's outputs at a parameter's value 0 are also their limits as the parameter falls to 0.
 
-The estimator minimises Σ loss(t_i) + Σ penalty(w_j), and its outputs are high-dimensional limits, such as that of its
-test error. Their values at 0 need not be their limits in the parameter. Take least squares with more samples than
-features, as the deviation of a normal noise falls to 0. The residuals t all tend to 0. The share of positive ones,
-E[step(t)], stays at 1/2, although it is 0 for residuals that are exactly 0. Such an output must be reported as
-undefined in the limit, and not with its value at 0.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a sample's margin or residual and w_j is a weight.
+Its outputs, such as the test error, are high-dimensional limits of means over the training samples (`SampleMean`), the
+test samples (`FreshMean`) or the weights (`WeightMean`). A user asks for their limit in a parameter by writing, say,
+`lambda=0+`. The engine then derives the model again with 0 in place of the parameter, which is right only for an output
+that is continuous there.
 
-A user asks for a limit with `lambda=0+`. The reader of model files then derives the model again with 0 written in place
-of the parameter, and asks this module two questions:
+Take least squares with more samples than features, as the deviation of a normal noise falls to 0. The residuals t all
+tend to 0. The proportion of positive ones, E[step(t)], stays at 1/2, although it is 0 for residuals that are exactly 0.
+Such an output must be reported as undefined in the limit, and not with its value at 0.
+
+A mean can fail to converge in two ways. Its integrand may jump at a value where the limiting law of t or w has an atom
+(a point mass), as above. Or it may not be uniformly integrable, because of a pole or a heavy tail. The tests here are
+cautious, and answer two questions:
 
 1. Is the problem itself continuous in the parameter? `why_not_continuous` gives a reason if it may not be.
-2. Is each output continuous in the fit? `limit_of` collects what bears on that, and `at_a_regular_fit` and
-   `at_an_exact_fit` replace each output that may not be by nan, which means undefined.
+2. Is each output continuous? `limit_of` collects the facts, and two functions replace each doubtful output by nan,
+   which means undefined. `at_a_regular_fit` serves where the fit at 0 is a root of the fixed-point equations, and
+   `at_an_exact_fit` where it is the true weights or zero weights.
 
-"On the way" means at small positive values of the parameter. A regular fit is a root of the fixed-point equations, and
-an exact fit is the true weights or zero weights. A mean is an average over the training samples (`SampleMean`), the
-test samples (`FreshMean`) or the weights (`WeightMean`). In it, t is a sample's margin or residual and w is a fitted
-weight. A mean with a jump is discontinuous if the fit has an atom (a point mass) on that jump. The data's laws are
-mixtures, and a "share" is the probability of one component. Features with no variance are `null`, and the others
-`seen`.
-
-The checks for jumps read each formula as the user typed it, as a syntax tree (`Term`). They cannot use its SymPy form,
-because SymPy takes step(a) for 1 as soon as a is positive.
+Below, "on the way" means at small positive values of the parameter. The data's laws are mixtures, and a `share` is a
+component's mixing weight. Features with no variance are `null`, and the others `seen`. The *gap* of a jump is the
+formula whose sign it tests, such as x for step(x). Jumps are sought in each formula as the user typed it, a syntax tree
+(`Term`), because SymPy would replace step(a) by 1 as soon as a is declared positive.
 """
 
 from collections.abc import Iterator, Mapping
@@ -50,10 +51,10 @@ from derive.terms.functions import JUMPS
 from derive.terms.term import RELATIONS, ZERO, Term, minus, symbol
 
 # A jump at one value of these variables does no harm. Either that value has probability 0, or it is a breakpoint of a
-# convex function, which is continuous there.
+# convex function, which is continuous there. u is the true linear predictor, and `score` is the fitted one.
 _SPREAD_OUT = {"t", "w", "u", "score"}
 _MEANS = (SampleMean, FreshMean, WeightMean)
-_RANDOM = (s.t, s.y, s.w, s.w0)
+_RANDOM = (s.t, s.y, s.w, s.w0)  # y is the response, and w0 a true weight
 
 
 class Limit(NamedTuple):
@@ -110,12 +111,15 @@ def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
 
 
 def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
-    """Whether the parameter only adds a little noise, or a small share of other true weights.
+    """Whether the fits on the way tend to the true weights wherever the fit at 0 recovers them exactly.
 
-    Exact recovery is stable under either if no constraint on the samples can fail, and no flat piece of the loss leaves
-    many fits. A small share also moves a threshold of recovery only a little, whatever the loss is.
+    The parameter may only perturb the noise, or the mixing weights in the law of the true weights. Then either of two
+    conditions is enough:
+
+    - The loss is finite everywhere and has one minimiser, so no constraint can fail and no flat piece leaves many fits.
+    - The noise does not change, and the model has a threshold of recovery, which a small mixing weight moves little.
     """
-    if setting.is_in_score:
+    if setting.is_in_score:  # the loss is no function of the residual
         return False
     # The argument needs a linear regression, with one loss and one covariance for all samples (`is_plain`).
     linear = as_linear(setting.data)
@@ -144,7 +148,11 @@ def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
 
 
 def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str | None:
-    """What may make the problem at the value 0 differ from the limit of the problems; None if nothing does."""
+    """What may make the problem at the value 0 differ from the limit of the problems; None if nothing does.
+
+    A mixture's component disappears at 0 if its mixing weight does. But its effect need not vanish, if at the same time
+    its tail grows heavier or its features' variance falls to 0.
+    """
     if setting.has_steep_penalty:
         return "the penalty has an infinite slope at an end of its domain"
     if _jumps_at_zero(model, parameter):
@@ -235,9 +243,10 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
 def _outputs_with_open_limits(model: Model, setting: Setting, parameter: Symbol) -> Iterator[str]:
     """The names of the outputs that may be discontinuous even at a regular fit.
 
-    Some jump in an unknown, as step(1 - m) does. Others have a steep mean, such as E[1/t] (see `has_steep_mean`), and
-    the parameter is in the output or in the data's laws. Such a mean can be infinite under a vanishing share of a law,
-    and can outweigh a vanishing factor.
+    There are two kinds. The first has a jump in an unknown of the equations, as step(1 - m) has in the unknown m. The
+    second has a steep mean, such as E[1/t] (see `has_steep_mean`), while the parameter is in the output or in the
+    data's laws. Such a mean can be infinite under a component of vanishing probability, and can outweigh a vanishing
+    factor.
     """
     assert isinstance(model.experiment, Experiment)
     moves_laws = sp.Tuple(*setting.data.laws()).has(parameter)
@@ -321,7 +330,7 @@ def at_a_regular_fit(outputs: Outputs, limit: Limit) -> Outputs:
     """Keep each output whose value at a root of the equations is its limit, and make the others undefined.
 
     An output in `limit.known` gets the value given there. If no atom of the fit moves, even a mean that jumps is
-    continuous, and is kept.
+    continuous, and is kept. A jump inside a mean over the test samples does no harm either way.
     """
     if limit.moves_atoms:
         outputs = _without_jumps(outputs, spared=(FreshMean,), unsafe=limit.unsafe_means)

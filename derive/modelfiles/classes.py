@@ -4,7 +4,8 @@ A sample of class k is x = μ_k + σ·Λ^½·z, with the covariance Λ and a sta
 samples per feature. The classifier has the K scores Wᵀx/√p + b, and minimises the sum of the square or softmax losses
 plus the ridge penalty λ‖W‖²/2. This module checks each entry of the file, and builds the problem (`Classes`) whose
 limiting error `derive.classes` derives. The classes' means are orthogonal, or the corners of a simplex, or given by
-their Gram matrix. The classes are "alike" if they have equal shares and no Gram matrix, so that all play the same part.
+their Gram matrix. The classes are "alike" if they have equal probabilities (`shares`) and no Gram matrix, so that
+permuting them changes nothing.
 
 The derived formulas need not hold at an endpoint of a parameter's domain, such as a = 0 for a in [0, 1). For such a
 value the file is read again, with the parameter in `fixed`, which replaces it by its value everywhere. The limit

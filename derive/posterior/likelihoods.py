@@ -1,20 +1,25 @@
-"""The samples' side of the Bayes equations: what one response y tells about its true score u.
+"""The Fisher information and the entropy of one response, as the equations for the Bayes-optimal error need them.
 
-The Bayes equations give the least error that any estimator of a generalised linear model can have, as the numbers of
-samples and features grow with the ratio δ. One of them says that the data show the weights with the precision δ·J, for
-the J below. The entropy H enters the free energy, which chooses among their roots.
+In a generalised linear model, a response y has the law P(y | u), where the *true score* u is the linear predictor under
+the true weights. As the samples and the features grow with the ratio δ, the least error of any estimator solves a pair
+of fixed-point equations. This module supplies the samples' part of them.
 
-The true score is the linear predictor under the true weights. It is u = ω + √V·S, with S standard normal. The other
-samples have taught the fit the part ω ~ N(0, q), but not S. Given ω, a response has the probability or the density Z,
-which averages P(y | u) over S. The equations need its entropy H and its Fisher information J:
+Given all the other samples, a sample's true score is u = ω + √V·S. Here ω ~ N(0, q) is the part that they predict, and
+S is an independent standard normal. The response then has the marginal likelihood Z, with the entropy H and the Fisher
+information J about ω:
 
-    Z(y | ω) = E P(y | u),   H = -E log Z,   J = E (∂ log Z/∂ω)².
+    Z(y | ω) = E P(y | ω + √V·S),   H = -E log Z,   J = E (∂ log Z/∂ω)².
 
-`likelihood_of` sorts the law of y given u into one of two kinds. For additive noise, H and J are the means of
-`derive.posterior.blurred`. For any other response they are `OverResponses` nodes, which have formulas for some binary
-labels and are otherwise left to quadrature. In the code, `known` is q and `unknown` is V. A law is a mixture of
-`components`, each a probability (its share) and a family such as the normal. To blur is to average over S, and the
-`chances` are the values of Z for a response with few outcomes.
+The equations say that the data reveal each weight as if through normal noise of the precision δ·J. H enters the free
+energy, which chooses among their roots. For y = u + N(0, σ²), for example, Z is the density of N(ω, V + σ²), and
+J = 1/(V + σ²). For y = sign(u), Z = Φ(y·ω/√V), and J is an integral over ω.
+
+`likelihood_of` sorts the law of y given u into two kinds. For `Additive` noise, H and J are those of the noise
+convolved with N(0, V), from `derive.posterior.blurred`. For `AnyResponse` they are `OverResponses` nodes, which have
+formulas for some binary labels and are otherwise left to quadrature.
+
+In the code, `known` is q, `unknown` is V, a `chance` is a probability, and to blur is to average over S. A law is a
+mixture of `components`, each a mixing weight (`share`) and a `family` such as the normal.
 """
 
 from abc import ABC, abstractmethod
@@ -52,7 +57,8 @@ _normal = sp.Dummy("normal", real=True)
 class OverResponses(OfLaw):
     """A mean that sums the `integrand` over the responses y, and averages it over ω.
 
-    The node's arguments are the law of y given u, then q, then V.
+    The node's arguments are the law of y given u, then q, then V. The integrand is a formula in Z, `Z_SLOPE` = ∂Z/∂ω
+    and `Z_BEND` = ∂²Z/∂ω².
     """
 
     integrand: Expr
@@ -91,7 +97,10 @@ class OverResponses(OfLaw):
         return sp.Add(*(self.integrand.xreplace({Z: x}) for x in (chance, 1 - chance) if x != 0))
 
     def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
-        """The mean for two outcomes with the probabilities `found`. ω is `deviation` times the normal; a is `line`."""
+        """The mean for two outcomes with the probabilities `found`, as an integral over ω = `deviation`·`_normal`.
+
+        `line` is the argument a of the Φ in those probabilities.
+        """
         terms = (self.integrand.xreplace({Z: chance, Z_SLOPE: chance.diff(_normal) / deviation}) for chance in found)
         return sp.Add(*(gaussian_integral(with_hazards(x), _normal, sp.S.One, _normal, -sp.oo, sp.oo) for x in terms))
 
@@ -109,7 +118,7 @@ class ResponseEntropy(OverResponses, text="entropy({2})", latex=r"H\!\left({2}\r
 
 
 class SecondOrder(OverResponses, text="bend({2})", latex=r"J''\!\left({2}\right)"):
-    """The information in Z's second derivative. At q = 0 it gives the growth of J with q, for a response even in u."""
+    """E (Z″/Z)², where Z″ = ∂²Z/∂ω². For a response that is even in u, J is 0 at q = 0 and this sets its slope."""
 
     integrand = Z_BEND**2 / Z
 
@@ -121,7 +130,10 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
         return sp.Min(chance, 1 - chance)
 
     def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
-        """The error, if the labels are equally likely where a = 0. The best rule is then a threshold there."""
+        """The error, if the labels are equally likely where the argument a (`line`) of Φ is 0; otherwise None.
+
+        The best rule then goes by the sign of a, and its error is floor + (1 - 2·floor)·E Φ(-|a|).
+        """
         masked = found[0].xreplace({Phi(line): Z, Phi(-line): 1 - Z})
         if masked.has(_normal) or sp.expand(2 * masked.xreplace({Z: sp.S.Half})) != 1:
             return None
@@ -270,7 +282,7 @@ class Likelihood(PosteriorMean, ABC):
     @property
     @abstractmethod
     def sharp_share(self) -> Expr:
-        """The share of the responses that have no noise."""
+        """The probability that a response has no noise."""
 
     @property
     @abstractmethod

@@ -8,8 +8,9 @@ forgets where a formula does not exist. Each node has an operation `op`, which i
 - arithmetic: `add`, `multiply`, `power`, `max`, `min`, and the functions in `derive.terms.functions`;
 - conditions: the `RELATIONS`, `and`, `or`, `not`, and the choice `if(test, chosen, otherwise)`;
 - `T(k, a)`, the truncated moment E max(0, G + a)^k of a standard normal G;
-- `integral(factor, position, scale, z, lower, upper)`, which is ∫ factor·φ(position) dz for the normal density φ. The
-  slope of `position` in z is at least 1/scale, which tells the integrator how fast the integrand decays;
+- `integral(factor, position, scale, z, lower, upper)`, which is ∫ factor·φ(position) dz for the normal density φ. A
+  mean over z ~ N(m, s²), for example, has the position (z - m)/s and the scale s. In general the position's slope in z
+  is at least 1/scale, which tells the integrator how fast the integrand decays;
 - `diff(quantity, parameter)`, a derivative.
 
 `derive.terms.algebra` and `derive.terms.existence` each explain the few further operations that they use.

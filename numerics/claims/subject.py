@@ -7,17 +7,19 @@ this module prevents that.
 
 Usually the subject is the model that the user asked about, and the checker deals with its phases (regions of the
 parameters, such as that with no solution). But two cases have equations of their own: the limit as a parameter falls to
-0, written `lambda=0+`, and a fit that interpolates the data. A `Piece` is such a model with the phase of it that
-applies, and its `role` says which case it is. The subject is then the model of the piece at the box's centre.
+0, written `lambda=0+`, and a fit that interpolates the data. For any point, `select` returns a `Piece`: the model that
+gives the answer there, its phase, and a `role` that names the case. The subject is the model of the piece at the box's
+centre.
 
-Take ridge regression at `lambda=0+`, with δ from 2 to 3 samples per feature. The subject is least squares, which is the
-limit only for δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject does not
-represent the user's model is relabelled "no solution", and no proof can cover it. A counterexample counts only if it
-lies in the piece.
+Take ridge regression at `lambda=0+`, with δ from 2 to 3 samples per feature. The subject is ordinary least squares,
+which is the limit only for δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject
+does not represent the user's model is relabelled "no solution", and no proof can cover it. A counterexample counts only
+if it lies where the subject applies.
 
 A model is derived with its parameters as symbols, and those formulas may fail at an endpoint of a parameter's domain,
-such as lambda = 0. It is then *derived again* with that number put in, and the result is valid for that value alone.
-The `require` functions check for such obstacles. They raise `Unsettled`, which makes the verdict "undecided".
+such as lambda = 0. The model is then *derived again* with that number put in, and the result is valid for that value
+alone, so it cannot serve for a range. The `require` functions check for such obstacles. They raise `Unsettled`, which
+makes the verdict "undecided".
 """
 
 from collections.abc import Mapping
@@ -97,9 +99,11 @@ def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Claim
 
 
 def _with_its_phases(model: Model, fixed: Point) -> Model:
-    """The model, derived again for the `fixed` values if its phases in symbols may be wrong there.
+    """The model, derived again with the `fixed` values put in if its general phase boundaries may be wrong at them.
 
-    A value at an end of a domain, such as lambda = 0, is not handled here, since the `Prover` derives that case itself.
+    That happens at special values, such as one that puts an atom of the noise on a kink of the loss. If the only reason
+    to derive it again is a value at an endpoint of a domain (`model_at_ends`), the model is returned unchanged, since
+    the `Prover` derives that case itself.
     """
     holding = model_with_phases(model, fixed)
     return model if holding is model_at_ends(model, fixed) else holding
@@ -140,7 +144,11 @@ def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> 
 
 
 def _require_sides(model: Model, point: Point, claim: Claim) -> None:
-    """Require a value for each side of the claim. One that is 0/0 or 0·∞ at `0+` may still have a limit."""
+    """Require that each side of the claim has a value at a counterexample.
+
+    A side such as error/lambda may be 0/0 or 0·∞ at `lambda=0+`. The checker counts an undefined side as a failure of
+    the claim, although its limit may exist and satisfy the claim.
+    """
     formulas = (side for sides, _ in claim.chains for side in sides if side.args and side.symbols)
     for text in map(text_of, formulas):
         request = Request(_FEW_DIGITS, needed=frozenset([text]))
@@ -154,7 +162,7 @@ def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:
     """Whether, in this phase, the piece's model gives the answer of the model that the user asked about."""
     if piece.role is Role.INTERPOLATING:
         return phase is piece.phase
-    return piece.model.handover_in(phase) is None
+    return piece.model.handover_in(phase) is None  # no other equations take over in that phase
 
 
 def _where_it_answers(piece: Piece, asked: Model) -> Model:

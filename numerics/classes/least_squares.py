@@ -5,7 +5,7 @@ ridge penalty, and predicts the class with the highest of its K scores. This mod
 in the limit where the samples and the features grow in proportion. `derive.classes.least_squares` writes the solution
 in two numbers that stay finite as the penalty λ vanishes:
 
-    κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
+    κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), a training residual over the leave-one-out residual
 
 Here σ is the noise level, σ²V is the step of the loss's proximal map, which takes a sample's leave-one-out scores to
 its fitted ones, and V̂ = δσ²u is the curvature that the losses add to the penalty's. With δ samples per feature and a

@@ -1,21 +1,25 @@
 """The limit of ridge softmax (multinomial logistic) regression on K classes, as the fixed point of its equations.
 
-The classes are Gaussian, and the limit is that of many samples and features. It gives the error rates that a user asks
-for. The equations alternate between two sets of unknowns. The *overlaps* are m (of the weights with the class means), q
-(of the weights with themselves) and V (their response to a perturbation). Means over the samples take those to their
-*multipliers* m̂, q̂ and V̂, and means over the covariance's eigenvalues take the multipliers back to overlaps. Let g
-and L be the loss's negative gradient and Hessian at a sample's fitted scores, and e_k its label's unit vector. With δ
-samples per feature, the noise level σ, the penalty λ, the class means' Gram matrix Γ and an eigenvalue Λ,
+A sample is its class's mean plus normal noise of the covariance σ²Λ, and there are δ samples per feature. The
+classifier has K linear scores, and minimises the softmax loss plus λ‖W‖²/2. This module computes its error rates in
+float64, in the limit of many samples and features. In that limit a test sample of class k has the scores
+
+    ω = m·e_k + bias + σ·q^½·G,   for the k-th unit vector e_k and a standard normal vector G.
+
+A training sample's scores are the loss's proximal map at ω, with the step σ²V. So everything follows from the matrices
+m, q and V, the *overlaps*. They solve fixed-point equations with their *multipliers* m̂, q̂ and V̂:
 
     m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + σ²V·L)⁻¹,
     m = E R·m̂·Γ,   q = E Λ·R·(Λq̂ + m̂·Γ·m̂ᵀ)·R,   V = E Λ·R,   where R = (λI + ΛV̂)⁻¹.
 
-One round of both lines is the `update` whose fixed point is sought.
+The first line has means over the training samples, where g and L are the loss's negative gradient and Hessian. The
+second has means over the eigenvalues Λ, and Γ is the Gram matrix of the class means. One round of both lines is the
+`update` whose fixed point is sought. If the classes are *alike*, so that permuting them changes nothing, each matrix
+acts as a scalar on the scores that sum to 0, and the equations are scalar.
 
-They are all numbers if the classes are *alike*, so that permuting them changes nothing, and otherwise matrices. The
-*readings* (m, q, the training loss and the logarithms of the error rates) are taken at a fine and a finer `Level` of
-quadrature, whose gap shows their error. `magnified` is the factor by which solving the equations magnifies rounding
-errors.
+The results, or `Readings`, are m, q, the training loss and the logarithms of the error rates. They are computed at a
+fine and a finer `Level` of quadrature, whose difference estimates their error. `magnified` is the factor by which
+solving the equations magnifies rounding errors.
 """
 
 from collections.abc import Callable
@@ -38,7 +42,8 @@ from numerics.classes.point import ClassesAt, Readings
 from numerics.classes.unlike import sample_means
 from numerics.support.float64 import UNIT, Floats
 
-# The absolute errors that rounding may leave in a small loss: in a Laplace inversion, and in the logarithm of 1 + x.
+# The absolute errors that rounding may leave in a small training loss. For alike classes the means over the samples
+# are computed by inverting a Laplace transform. For other classes the error is that of log(1 + x).
 _ALIKE_FLOORS = {k.TRAINING_LOSS: 3e-13}
 _UNLIKE_FLOORS = {k.TRAINING_LOSS: 4 * UNIT}
 
@@ -73,6 +78,7 @@ def softmax_readings(point: ClassesAt) -> Readings:
     """The readings for any classes. The fixed point is sought in the overlaps and the intercept.
 
     The matrices are taken in a basis of the scores that sum to 0, since the loss does not see the scores' mean.
+    `point.count` is K, and `point.shares` has the classes' probabilities.
     """
     size = point.count - 1
     basis = null_space(np.ones((1, point.count)))

@@ -2,12 +2,14 @@
 
 The command `expand` gives the leading terms Σ coefficient·ε^power of a model's output, where ε is a parameter's
 distance from a point, or 1/|parameter| if the point is infinite (`Approach`). The terms are derived symbolically, and
-this independent check keeps a wrong one from being printed. An output is explicit if it has no integral and no unknown
-that must be solved for.
+this independent check keeps a wrong one from being printed. If the terms are right, then
 
-If the terms are right, the remainder (the formula less the terms) is a vanishing share of the last term as the distance
-to the point shrinks. An explicit formula needs no solver, so it can be evaluated in interval arithmetic (Arb) at
-distances as small as it takes, from 1e-4 down to 1e-2048.
+    ratio = |formula - sum of the terms| / |last term|
+
+tends to 0 with ε. For exp(ε) and the terms 1 + ε it is about ε/2, but for the wrong terms 1 + 2ε it tends to 1/2.
+
+An output is explicit if it has no integral and no unknown that must be solved for. It then needs no solver, so the
+ratio can be bounded in interval arithmetic (Arb) at an ε as small as it takes, from 1e-4 down to 1e-2048.
 """
 
 import math
@@ -26,12 +28,12 @@ from numerics.support.time_limit import Unsettled
 
 # The distances that are tried, as powers of 1/10.
 _DECADES = (4, 16, 64, 256, 1024)
-# The precision is tried twice. Each pair has a multiple of the digits that the terms cancel, and some spare digits.
+# Two precisions are tried. A pair (m, s) stands for m times the digits that the subtraction may lose, plus s digits.
 _PRECISIONS = ((1, 100), (4, 2000))
 _MOST_DIGITS = 200_000
-# The remainder must be less than one part in so many of the last term. This is a chosen tolerance.
+# The ratio must be below 1/_PARTS. This is a chosen tolerance.
 _PARTS = 20
-# Powers go in steps of at least 1/12, so the remainder's share falls at least like that power of the distance.
+# Powers go in steps of at least 1/12, so the ratio falls at least like ε^(1/12).
 _FINEST_ROOT = 12
 # A series with no terms is compared with this power of the distance.
 _STEEPEST = 24
@@ -40,7 +42,7 @@ _STEEPEST = 24
 def check_explicit(
     formula: Expr, approach: Approach, terms: list[SeriesTerm], reference: Mapping[Symbol, Expr]
 ) -> None:
-    """Raise `Unsettled` unless the remainder is small at some distance, and smaller still at that distance's square.
+    """Raise `Unsettled` unless the ratio is small at some distance ε, and smaller still at ε².
 
     `reference` has values for the parameters that stay symbols in the terms. The formula has those values already.
     """

@@ -6,9 +6,11 @@ columns are found in a new table and turned into variables. A category has one 0
 table would give wrong predictions with no warning, so one that could be on another scale or in another order than the
 fit's is refused.
 
+For example, if a column ran from 500 to 3000 in the fit, a new cell "1.200" may mean 1200 and not 1.2. So the fit's
+`ranges` of values are used to notice a doubtful decimal `mark` (a point or a comma).
+
 A `Grid` is a table as it was read, and `Cells` is one of its columns. A `Dialect` has what the user said about the
-file's form, such as its header and its decimal `mark` (a point or a comma). A "place" is a column's position in the
-grid.
+file's form, such as its header and its decimal mark. `places` are the indices of columns in the grid.
 """
 
 from collections.abc import Mapping, Sequence
@@ -71,6 +73,7 @@ def read_points(
         numeric = _numeric_places(grid, columns, dict(zip(places, needed, strict=True)))
         doubts_points = _doubts_points([grid.columns[place] for place in places], needed, ranges)
         mark = decimal_mark_at(grid, numeric, dialect, doubts_points=doubts_points)
+        # Lines of text and totals are dropped. A row of means stays, since a user may want the prediction there.
         samples, notes = only_samples(grid, numeric, mark, keeps_means=True)
         cells = [samples.columns[place] for place in places]
         is_complete, notes_on_gaps = complete_rows(cells, [column.kind for column in needed], mark, for_fit=False)
@@ -89,7 +92,11 @@ def read_points(
 
 
 def _numeric_places(grid: Grid, columns: Sequence[Column], needed: Mapping[int, Column]) -> list[int]:
-    """The places of the fit's columns that are no categories. A level such as "3+" is no word among numbers."""
+    """The indices of the columns that held numbers or dates in the fit, whether or not the network needs them.
+
+    These columns decide the decimal mark, and which rows are text or totals. Categories are left out, because a level
+    such as "3+" among levels 1 and 2 could make its row look like a line of text.
+    """
     names = {column.name for column in columns if column.kind is not Kind.CATEGORY}
     unneeded = [place for place, cells in enumerate(grid.columns) if cells.name in names and place not in needed]
     return unneeded + [place for place, column in needed.items() if column.name in names]
@@ -114,7 +121,11 @@ def _doubts_points(cells: Sequence[Cells], columns: Sequence[Column], ranges: Ma
 
 
 def _with_decimals_rejoined(grid: Grid, dialect: Dialect, decimal_of_fit: str) -> Grid:
-    """With no header, one column of numbers such as 1,5 looks like two columns of whole numbers."""
+    """The grid with its two columns joined into one, if the comma between them is a decimal mark.
+
+    With no header, one column of numbers such as 1,5 looks like two columns of whole numbers. If the user has not named
+    the decimal mark and the fit used a comma, the file is refused as ambiguous.
+    """
     is_pair = not grid.has_header and grid.separator == "," and len(grid.columns) == 2
     if not is_pair or (dialect.decimal or decimal_of_fit) != ",":
         return grid
@@ -129,7 +140,11 @@ def _with_decimals_rejoined(grid: Grid, dialect: Dialect, decimal_of_fit: str) -
 
 
 def _numbered_as_in_fit(grid: Grid, widths: Sequence[int]) -> Grid:
-    """The columns of a file with no header are numbered from 1, but pandas numbers those of the same file from 0."""
+    """The grid with its columns named 1, 2, and so on, if the fit's file had no header and so was named that way.
+
+    pandas numbers the columns of such a file from 0, so those are renamed. Any other sign of a different numbering is
+    refused, since each input would be read from its neighbour's column.
+    """
     if not widths:
         return grid
     names = [column.name for column in grid.columns]

@@ -1,9 +1,17 @@
-"""The rows of a table that carry a word such as "total" or "mean", which may mark a summary of other rows.
+"""Finds the rows of a table that carry a word such as "total" or "mean", and so may be summaries of other rows.
 
-`derive fit` leaves such summaries out, since a total that is fitted as a sample ruins a regression. A label alone shows
-nothing, since "average" may be a level of a category and "Total protein" the name of a sample. It only lowers the
-evidence that `summary_rows` asks of the row's numbers, namely that they are statistics of other rows. The `grid` is the
-table, and `mark` is its decimal mark.
+`derive fit` regresses one column of a user's table on the others, and a total that is fitted as a sample ruins the fit.
+`summary_rows` drops a row if its numbers are statistics of other rows, such as their sums. It asks for less of such
+evidence from a row that has a *label*, a word of that kind. This module only finds the labels, and drops nothing.
+
+A label alone proves nothing, since "average" may be a level of a category. So labels are sorted by how they occur:
+
+- In the column North, South, East, Total, the last row is *labelled*, since its word occurs once.
+- In the column good, average, poor, average, the word "average" is only *recurring*. It may be a level, or may mark
+  each group's summary.
+- In the column Total protein, Total fat, Total sugar, every cell has such a word, so none counts as a label.
+
+The `grid` is the table as it was read, and `mark` is its decimal mark, a point or a comma.
 """
 
 import re
@@ -54,7 +62,7 @@ def summary_labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> SummaryLa
 
 
 def columns_of_words(grid: Grid) -> list[Cells]:
-    """The columns that may hold a label. The index of a pandas table counts as one, as it is in the table's file."""
+    """The columns that have a letter other than an exponent's e. A pandas table's index of names counts as a column."""
     columns = list(grid.columns)
     if grid.rows.dtype == object:
         columns.append(Cells("", np.array(list(map(text_of, grid.rows)), object), grid.rows))
@@ -72,16 +80,17 @@ def _labels_in(column: Cells) -> SummaryLabels:
         is_label = _WHOLE_LABEL.fullmatch(text) or (_LABEL.search(text) and not is_value(text))
         if not is_label:
             continue
-        # A subtotal may stand above the grand total, but three in a row are a level, such as both sexes together.
+        # A repeated "total" still counts as a label, since each group may have one. But three in adjacent rows are
+        # taken for a level of a category, as for both sexes together.
         if len(own) == 1 or ("total" in text.casefold() and not _has_run(own, 3)):
             found[own] = True
         else:
             recurring[own] = text
-    if found.all() or _has_run(np.flatnonzero(found).tolist(), 2 * MOST_SUMMARIES):  # they name the samples
+    if found.all() or _has_run(np.flatnonzero(found).tolist(), 2 * MOST_SUMMARIES):  # so many are names of samples
         found[:] = False
     return SummaryLabels(found, recurring)
 
 
 def _has_run(places: Sequence[int], length: int) -> bool:
-    """Whether so many of these increasing places are adjacent."""
+    """Whether these increasing row indices include `length` consecutive ones."""
     return any(last - first == length - 1 for first, last in zip(places, places[length - 1 :], strict=False))

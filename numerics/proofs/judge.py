@@ -76,8 +76,12 @@ class Judge:
 
     - `root`: where the root is unique and exists only in its own phase, enclosing it settles the phase too.
     - `phases`: the boundaries are enclosed, and every phase that they do not rule out is covered.
-    - `across N`: the root of the model's crossing number N is enclosed, and the closed form beside it. A crossing is a
-      form of the equations that stays smooth where the weights' norm reaches 0, so the cell may straddle that boundary.
+    - `across N`: for a cell that straddles a boundary beyond which the estimator's weights are exactly 0, and its
+      outputs have closed forms. The usual equations are singular there. So the model's *crossing* number N is solved
+      instead: the same equations in unknowns that stay finite, one of which is the weights' norm. A root with a
+      positive norm is the solution, and a root with a norm ≤ 0 shows that the closed form holds.
+
+    `claim.varied` has the parameters in which the claim takes a derivative, as in diff(error, delta) < 0.
     """
 
     model: Stored
@@ -85,13 +89,14 @@ class Judge:
 
     @property
     def question(self) -> Question:
+        """What is to be enclosed at each root: the claim's comparisons, in the formulas of that root's own system."""
         return Question(_comparisons, self.claim, self.claim.varied)
 
     def methods(self) -> dict[str, Crossing | None]:
         """The methods that apply, by name, each with its crossing if it has one."""
         model = self.model
         varied = [parameter for parameter in model.parameters if parameter.symbol in self.claim.varied]
-        if any(parameter.ends[0] is parameter.ends[1] for parameter in varied):  # one value has no derivative
+        if any(parameter.ends[0] is parameter.ends[1] for parameter in varied):  # a domain of one point
             return {}
         if not (model.unknowns and model.is_unique):
             return {"phases": None}
@@ -102,7 +107,7 @@ class Judge:
 
     def replay(self, witness: Witness) -> Finding:
         """Judge a cell again with the roots that its witness records. A system with no unknown needs no root."""
-        # An empty root. Taylor's formula of order 2 then bounds the formulas.
+        # A root with no coordinates. The 2 is the order of the Taylor expansion that bounds the formulas on the cell.
         no_unknowns = Root((), (), 2, witness.bits)
         return self.judge(
             witness.cell, witness.method, witness.bits, lambda site: witness.roots.get(site.path, no_unknowns)
@@ -111,7 +116,8 @@ class Judge:
     def judge(self, cell: Cell, method: str, bits: int, propose: Proposer) -> Finding:
         """The finding on a cell, with roots from `propose`.
 
-        The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet.
+        The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet. The `Inquiry`
+        encloses each proposed root and records it. It raises `Open` if an enclosure fails.
         """
         inquiry = Inquiry(cell, bits, propose)
         unsettled = Finding(Witness(cell, method, bits, inquiry.roots))
@@ -122,6 +128,8 @@ class Judge:
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
         if len({finding.holds for finding in findings}) != 1:
             return next((finding for finding in findings if finding.holds is None), unsettled)
+        # Keep the enclosure of the model's own root, without its Taylor coefficients (`forms`). The checker later
+        # compares those of neighbouring cells, to see that they hold the same root.
         for outcome in outcomes:
             if outcome is not None and outcome.site.path == ():
                 return replace(findings[0], enclosure=replace(outcome.enclosure, forms=()))

@@ -1,19 +1,24 @@
-"""Gaussian integrals at any precision with an estimated error, for a solve that is not certified.
+"""Gaussian integrals at any precision with an estimated error, for a user who wants many digits but no proof.
 
-A model's equations contain means over normal variables that have no closed form. This integrator computes them when a
-user wants many digits but no proof. The numbers are *balls*, Arb's intervals. A result's radius comes from comparing
-two quadrature rules, and from bounds on the tails that are read from the formula. That is no proof, but unlike proved
-integrals these can nest.
+An estimator's fixed-point equations contain means over normal variables that have no closed form. Each is computed as
 
-The integrands, or *bodies*, have the form f(z)·φ(position(z)), where the normal density φ is called the *weight*. For a
-plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The bodies' other
-inputs are `given`. A *feature* is a place where a body changes quickly, as Φ(100·z) does at 0. The *mesh* finds the
-features from the formula, and cuts a finite window at points called *edges*. Beyond the outermost edges are the tails.
-Three methods are tried in turn:
+    ∫ f(z)·φ(position(z)) dz,   for the standard normal density φ, which is called the weight.
 
-1. An inner integral reuses one grid for many values of the outer variable (`ShiftedMeans`).
-2. A smooth mean over the whole line takes the trapezoid rule.
-3. Any other integral is cut into subintervals, the *panels*, and each gets Gauss-Legendre rules.
+For E f(Z) with a standard normal Z, the position is z. But many means are of a function of z = prox(x), the loss's
+proximal map at x ~ N(m, s²). The prox is implicit, while its inverse x(z) = z + V·loss'(z), for the step V, is a
+formula. So such a mean is integrated over z, with position(z) = (x(z) - m)/s. The position rises with a slope of at
+least 1/s, which bounds how fast φ decays, and s is passed as `scale`.
+
+The integrands are called `bodies`. Several are integrated together, at the `given` values of their other inputs. The
+`_mesh` picks a finite range, and divides it at `edges` that lie close together wherever a body changes quickly, as
+Φ(100·z) does at 0. Three methods are tried in turn:
+
+1. The inner integral of a double one reuses one grid for many values of the outer variable (`ShiftedMeans`).
+2. A smooth mean over the whole line takes the trapezoid rule, which converges geometrically there.
+3. Any other integral takes Gauss-Legendre rules on each subinterval, or *panel*.
+
+A result is a *ball*, the Arb library's midpoint ± radius. Its radius is the difference between two quadrature rules,
+plus bounds on the two tails outside the range. That is no proof, but unlike proved integrals these can be nested.
 """
 
 import math
@@ -49,7 +54,7 @@ _GENTLE = (
     "moment",
     *shaped(Shape.SETTLING),
 )
-"""The operations that neither oscillate nor have poles near the real line."""
+"""The operations that neither oscillate nor have poles near the real line. Φ and softplus are `SETTLING`."""
 
 _EVEN_NODES_PER_BIT = 8
 """The most nodes that the trapezoid rule may take, for each bit of precision."""
@@ -85,7 +90,8 @@ class EstimatedIntegrator(BallIntegrator):
     def _has_wide_strip(self) -> bool:
         """Whether the integrands are analytic in a wide strip round the real line, as the trapezoid rule needs.
 
-        That is assumed if nothing in them oscillates or has a pole of its own.
+        That is assumed if nothing in them oscillates or has a pole of its own. The mesh's `curvatures` mark a possible
+        narrow dip or pole, and its `exponents` a factor that may outgrow φ.
         """
         graph = self._integrands.graph
         varying = set(self._integrands.varying)
@@ -100,7 +106,7 @@ class EstimatedIntegrator(BallIntegrator):
             means = self._shifted(given)
             if means:
                 return means
-        if self._mesh.features.singular:
+        if self._mesh.features.singular:  # a body may have a pole
             self._check_limits(scale, lower, upper, given)
         is_whole_line = not (lower.is_finite() or upper.is_finite())
         if self._has_wide_strip and is_whole_line:
@@ -123,7 +129,7 @@ class EstimatedIntegrator(BallIntegrator):
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
         """The integrals over the whole line by the trapezoid rule, or None if that is too costly or not accurate.
 
-        Where the features are all of one size, it takes a third as many nodes as panels do.
+        Where the bodies vary on one length scale throughout, it takes a third as many nodes as panels do.
         """
         # The window ends where position² is 1.5·bits + 30, so that the weight is safely below 2^-bits there.
         edges = self._mesh.edges(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
@@ -166,7 +172,7 @@ class EstimatedIntegrator(BallIntegrator):
         return step * _OUTER_STEP if is_outer else step
 
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
-        """Bounds on the integrals beyond an edge, from the formula.
+        """Bounds on the integrals from an edge to side·∞, where `side` is ±1. They are read from the bodies' formulas.
 
         The bounds are infinite if the formula gives a finite one only from further out, and the mesh then widens. If it
         gives none at all, this raises `Failed`.

@@ -1,20 +1,27 @@
 """Gaussian integrals in float64 by adaptive Gauss-Legendre quadrature, for many points and many integrands at once.
 
-A model's equations contain normal means with no closed form. Their compiled formulas call this, as in every Newton step
-of a sweep over many values of the parameters. SciPy's routines adapt one mesh to all points, or take them one at a
-time. Here each point of the parameters has subintervals, or *panels*, of its own, and all panels are evaluated
-together. A smooth mean over the whole line is first tried by the faster trapezoid rule.
+An estimator's fixed-point equations contain normal means with no closed form. A table of results needs them in every
+Newton step, at thousands of *points* (values of the parameters). SciPy's routines adapt one mesh to all points, or take
+them one at a time. Here each point has subintervals, or *panels*, of its own, and all panels are evaluated together.
+Each mean has the form
 
-An integrand, or *body*, is f(z)·φ(*position*(z)), and the normal density φ is its *weight*. For a plain normal mean the
-position is z. In general it rises with z by a slope of at least 1/*scale*. The panels cover a window, and a *cut* is an
-end of the window that is short of the integral's limit. An integral's *size* is ∫|body|. A body is *checked* if its
-error is asked for. Then its rounding is integrated too, and what lies beyond the cuts is bounded. With none checked, a
-rough result is enough.
+    ∫ f(z)·φ(position(z)) dz,   for the standard normal density φ, which is called the weight.
 
-The error that is reported is the sum of three parts: the *gap* between two rules on each panel, the rounding, and the
-tails beyond the cuts. A panel is halved while its gap is above the rounding. If the tails still matter, the integral is
-taken again over a wider window. `Features` says where a body may change quickly or blow up. `UNIT` is float64's unit of
-rounding, and "counts" marks a mean over a Poisson law.
+For E f(Z) with a standard normal Z, the position is z. A mean of a function of z = prox(x), a proximal map at x ~ N(m,
+s²), is integrated over z, because the inverse x(z) is a formula and the prox is not. Then position(z) = (x(z) - m)/s.
+Its slope is at least 1/s, and s is passed as `scale`. The integrands are called `bodies`, and the values of their other
+inputs are `given`.
+
+A smooth mean over the whole line is first tried by the faster trapezoid rule. Any other is taken over a finite window
+of z, and its error is estimated as
+
+    (the gap between two quadrature rules, summed over the panels) + rounding + (a bound on the tails).
+
+A panel is halved while its gap is above the rounding. If the tails outside the window still matter, the integral is
+taken again over a wider one.
+
+That whole estimate is made only for the *checked* bodies, whose errors the caller asks for because they decide the
+digits that are printed. An integral that only steers a Newton step is unchecked, and a rough value is enough.
 """
 
 from collections.abc import Sequence
@@ -40,7 +47,7 @@ _DEPTHS = (100.0, 1380.0)
 _DEPTHS_WITH_COUNTS = (100.0, 200.0, 1380.0)  # a Poisson rate may be beyond float64 in the widest window
 _ROUNDS = 90
 _MOST_ACTIVE = 32
-"""A point with more rough panels than this is not converging, and is left with the error that it has."""
+"""A point with more panels to halve than this is not converging, and is left with the error that it has."""
 _UNCHECKED_GAP = 1e-5
 """The relative gap allowed where nothing is checked. The error is about its square."""
 _BLOCK = 9000
@@ -50,7 +57,12 @@ _TINY = 1e-305
 
 
 class FloatIntegrator:
-    """The integrator of some bodies that share their variable, weight and limits."""
+    """The integrator of some bodies that share their variable, weight and limits.
+
+    `_features` tells from the formulas where a body may change quickly or blow up, and `_mesh` places the first panels
+    accordingly. A checked body comes with a formula for its own rounding error, which is integrated too. The operation
+    "counts" marks an inner mean over a Poisson law.
+    """
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         graph = integrands.graph
@@ -101,7 +113,12 @@ class FloatIntegrator:
     def _integrate(
         self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float
     ) -> tuple[Floats, Any]:
-        """The integrals and their errors over one window, and the points at which the tails still matter."""
+        """The integrals and their errors over one window, and the points at which the tails still matter.
+
+        In the window the weight falls by exp(-depth/2). `cuts` has each end of the window that stops short of the
+        integral's limit, and nan for one that reaches it. A panel's `owner` is its point, an integral's "size" is
+        ∫|body|, and `UNIT` is float64's unit of rounding.
+        """
         count = len(scale)
         panels, failed = self._mesh.panels(scale, lower, upper, given, depth)
         ends = np.full((count, 2), [np.inf, -np.inf])
@@ -116,7 +133,7 @@ class FloatIntegrator:
         # The last two terms allow for the rounding of the sums, and for underflow.
         results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
         integrals, total_errors = results
-        # If the tails exceed a chosen share 1e-9 of the size, the integral may diverge, and this window gives no value.
+        # If the tails exceed 1e-9 of the size (a chosen limit), the integral may diverge, and it gets no value here.
         integrals[tails > 1e-9 * sizes + 1e-280] = np.nan
         if self._checked and self._features.curvatures:
             total_errors[:, self._is_doubtful(scale, (lower, upper), ends, given)] = np.inf
@@ -129,7 +146,7 @@ class FloatIntegrator:
         """For each checked body and point, a bound on the integrals from the cuts to the limits."""
         edges = cuts.T
         (positions,) = self._position(edges, *given)
-        out = SIDES * positions
+        out = SIDES * positions  # `SIDES` is -1 for the lower cut and 1 for the upper, so this grows outwards
         ends = np.array(limits)[:, None]
         is_cut = ~np.isnan(edges)
         is_tail = np.isinf(ends)
@@ -150,7 +167,8 @@ class FloatIntegrator:
         """A mask of the points whose error estimate cannot be trusted.
 
         That is so if a double integral may have a narrow peak anywhere in its plane, or if a pole at a limit may be too
-        strong to integrate.
+        strong to integrate. The features are `singular` if a body may have a pole. Beyond the position `FAR`, the
+        weight underflows.
         """
         everyone = np.arange(len(scale))
         doubtful = np.full(len(scale), self._features.has_mixed_curvature)

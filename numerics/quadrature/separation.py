@@ -73,9 +73,12 @@ def separate(integrands: Integrands, features: Features) -> Separated | None:
 def _suits_trapezoids(integrands: Integrands, features: Features) -> bool:
     """Whether the integrals are means over a standard normal of smooth functions of lines.
 
-    The density is φ(`position`), so the position must be the variable itself. `features` lists where an integrand can
-    change quickly. Its `graded` are the arguments of functions such as Φ, and must be linear. It has `curvatures` if
-    there may be a narrow dip or pole, and `exponents` if a factor may outgrow φ. An even grid could miss either.
+    In general an integrand's density is φ(`position`), where the position is a formula in the variable z, as it is
+    after a change of variable. Here it must be z itself, so that the density is the same for all parameters.
+
+    `features` lists where an integrand can change quickly. Its `graded` are the arguments of functions such as Φ, and
+    must be linear. It has `curvatures` if there may be a narrow dip or pole, and `exponents` if a factor may outgrow φ.
+    An even grid could miss either.
     """
     graph = integrands.graph
     _, lower, upper, *_ = integrands.inputs

@@ -51,9 +51,10 @@ _BITS_WITH_INTEGRALS = 96
 def best_on_interval(tuning: Tuning) -> Solution:
     """The solution at the best value of the one free parameter.
 
-    The interval is first searched with the model as it was derived, in symbols. That derivation may not hold at an end
-    of the parameter's domain, such as lambda = 0. If the interval includes such an end, the model is derived again for
-    it, and the better of the two results is returned.
+    The interval is first searched with the output's general formula, which was derived with the parameter as a symbol.
+    That formula may not hold at an endpoint of the parameter's domain, such as lambda = 0, and `ends_at` tells where.
+    If the interval includes such an endpoint, the model is derived again with that number put in, and the better of
+    the two results is returned.
     """
     goal = tuning.goal
     ((free, interval),) = goal.intervals.items()
@@ -72,7 +73,7 @@ def _by_general_formula(tuning: Tuning) -> Solution:
     It is found by bounds if possible, and otherwise by a scan.
     """
     goal = tuning.goal
-    model = tuning.space.at_ends
+    model = tuning.space.at_ends  # the model that holds at the other parameters' values, `space.others`
     ((free, interval),) = goal.intervals.items()
     program = _jet_program(model, free, goal.output, goal.sign)
     if program is None:
@@ -98,7 +99,10 @@ def _by_general_formula(tuning: Tuning) -> Solution:
 
 
 def _by_scan(tuning: Tuning, narrowed: Narrowed) -> Solution:
-    """The scan's result, unless the unfinished search has already seen a better value."""
+    """The scan's result. Raises `Unsettled` if the unfinished search by bounds has already seen a better value.
+
+    That search showed sign·output to be at most `narrowed.ceiling` at the parameter value `narrowed.best_place`.
+    """
     goal = tuning.goal
     found = best_by_scan(tuning)
     if found.status is not Status.SOLVED or narrowed.best_place is None:
@@ -118,10 +122,11 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
     The function takes the free parameter, and then the others.
     """
     formula = model.outputs[output]
-    # One formula must hold on the whole interval. Phases and handovers are regions where another gives the output.
+    # One formula must hold on the whole interval, and `phases` and `handovers` list regions with other formulas.
+    # `Ability.CLAIMS` says that the model can be bounded in interval arithmetic.
     if model.unknowns or model.phases or model.handovers or not has(model, Ability.CLAIMS):
         return None
-    if not formula.has(free.symbol) or dimension_of(formula) > 1:
+    if not formula.has(free.symbol) or dimension_of(formula) > 1:  # the depth to which integrals are nested
         return None
     graph = Graph()
     symbols = [free.symbol, *(parameter.symbol for parameter in model.parameters if parameter != free)]
@@ -143,7 +148,9 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
 def _best_of(candidates: list[CandidateCell]) -> CandidateCell | None:
     """The candidate with the least value.
 
-    Among values that cannot be told apart, the first `CellKind` wins (an end comes first), and then the leftmost.
+    A cell's `kind` says why it is a candidate: it is an END of the interval, the output is FLAT (constant) on it, the
+    output has a STATIONARY point in it, or it is UNRESOLVED, as at a kink or a pole. Among values that cannot be told
+    apart, the kinds are preferred in that order, and then the leftmost cell.
     """
     valued = [candidate for candidate in candidates if candidate.value.is_finite()]
     if not valued:
@@ -165,7 +172,7 @@ def _what_is_shown(tuning: Tuning, best: CandidateCell, candidates: list[Candida
     # what lies two digits beyond those asked for. The second ignores rounding, which is larger in a floor than in the
     # value. Its factor 2⁴⁰, like the 2⁻²⁰⁰ below, is a generous heuristic and not a derived bound.
     slack = abs(best.value) * arb(2) ** -bits_for(tuning.request.most_digits + 2) + 2**40 * best.value.rad()
-    if best.value.is_zero():  # a share of 0 would leave no slack
+    if best.value.is_zero():  # a relative slack would then be 0
         slack = slack.max(arb(2) ** -200)
     lower = [candidate for candidate in candidates if not candidate.floor >= best.value - slack]
     for candidate in lower:

@@ -1,17 +1,20 @@
 """The values of a parameter at which a model's phase changes. This is the work of the command `boundary`.
 
-A phase is a region of the parameters with one kind of answer. It is decided by the signs of *margins*. For example,
-data are separable where δ - δ* < 0, and the *boundary* δ* has equations of its own. One parameter is free, and the code
-calls a value of it a `place`.
+A model gives an estimator's high-dimensional limit, and a phase is a region of its parameters with one kind of answer.
+The phase is decided by the signs of some functions of the parameters, called *margins* here (they are not a
+classifier's margins). For example, the hard-margin SVM has a solution where the margin δ - δ* is negative. δ is the
+number of samples per feature, and the threshold δ* solves equations of its own. So along one `free` parameter, with the
+`others` fixed, a change of phase is a zero of a margin. The code calls a value of the free parameter a `place`.
 
-1. A scan in float64 finds the phase at many places. It looks closer wherever a margin may change quickly or dips
+1. A scan in float64 finds the phase at many values. It looks closer wherever a margin may change quickly or dips
    towards 0, so that a narrow phase is not stepped over.
-2. Between neighbours whose phases differ, the change is narrowed down to a zero of one of the margins.
-3. The `require` methods look for signs of a phase that was not derived, such as a stretch with no root. They raise
-   `Unsettled`, and the result is then undecided.
+2. Between two neighbouring values whose phases differ, the secant method finds each margin's zero to the digits wanted.
+3. The derivation may have missed a phase, which no margin would show. The `require` methods look for signs of that,
+   such as a stretch on which the model's equations have no root. They raise `Unsettled`, and the result is undecided.
 
-A `Handover` names another system of equations that replaces the model's own in some region, as where the fit
-interpolates. That system's margins count too. The region is one of the model's phases, or else has a margin of its own.
+In some regions another system of equations replaces the model's own, as where the fit interpolates the data. A
+`Handover` names that system. Its region is either a phase of the model, and then that system's margins are searched
+too, or else it is marked out by the handover's own `margin`.
 """
 
 from collections.abc import Callable, Iterator
@@ -53,18 +56,20 @@ from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import read_values
 
-# The first scan has so many places, out to this reach in the parameter's coordinate, such as its logarithm.
+# The parameter's domain is mapped onto the real line by a coordinate, such as the logarithm of a positive parameter.
+# The first scan takes `_PLACES` values, with coordinates from -`_REACH` to `_REACH`.
 _PLACES = 113
 _REACH = 14.0
 _OFF_CENTRE = 0.0123
 """The places are moved by this, so that none is a round number, where a boundary may lie exactly."""
 
-# Roots are looked for at so many places within the usual reach, and at these relative distances from each boundary.
+# The equations are test-solved at up to `_MOST_TRIED` values with coordinates within ±`_USUAL_REACH`, and at the
+# relative distances `_NEAR` from each boundary.
 _MOST_TRIED = 10
 _USUAL_REACH = 2.5
 _NEAR = (0.003, 0.01)
 
-# Each zoom into a dip takes so many places, until they are this close.
+# Each zoom into a dip of a margin takes `_ZOOM` values, until their relative spread is below `_CLOSEST`.
 _MOST_ZOOMS = 16
 _ZOOM = 10
 _CLOSEST = 1e-10
@@ -73,7 +78,7 @@ _MOST_STATED = 3
 """The most conditions that a remark lists."""
 _FEW_DIGITS = 3
 _FALLING = 1 - 1e-7
-"""A margin counts as falling only if it shrinks below this share of its size, so that rounding does not count."""
+"""A margin counts as falling only if it shrinks by at least this factor, so that rounding does not count."""
 
 
 class _Seen(NamedTuple):
@@ -192,7 +197,7 @@ class _PhaseLine:
         return f"; this is for {', '.join(stated[:_MOST_STATED])}{more}, and other values may have another phase"
 
     def reach_of_roots(self, is_range_given: bool) -> str:
-        """A remark on how much of a whole domain `require_answers` looks at."""
+        """A remark for the user on the range in which `require_answers` looked for roots, if no range was given."""
         if is_range_given or self.model.experiment is None:
             return ""
         low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
@@ -298,7 +303,10 @@ class _PhaseLine:
         return [_Seen(exact_value(value), phase) for value, phase in found if phase is not None]
 
     def _require_clear_holes(self, places: list[float], phases: list[Phase | None], margins: list[Floats]) -> None:
-        """Require that no margin falls towards a stretch of unknown phase from both sides, where a phase may hide."""
+        """Require that no narrow phase can hide in a "hole": a stretch on which float64 could not tell the phase.
+
+        A hole with the same phase on both sides is suspect if some |margin| falls towards it from both.
+        """
         known = [index for index, phase in enumerate(phases) if phase is not None]
         for before, left, right, after in zip(known, known[1:], known[2:], known[3:], strict=False):
             if right - left == 1 or phases[left] is not phases[right]:

@@ -58,9 +58,9 @@ from numerics.support.time_limit import check_deadline
 # These are chosen values, not derived bounds.
 _MOST_STEPS = 400
 _UNTESTED_STEPS = 20  # from a start that knows almost nothing, the first steps are small without having converged
-_DAMPING = 0.7  # the share of each update that is taken
+_DAMPING = 0.7  # the fraction of each update that is taken
 _SETTLED = 1e-5  # the size of a step, relative to the posterior deviation, at which the iteration stops
-_RECOVERED = 1e-12  # the share of its starting value at which V counts as 0
+_RECOVERED = 1e-12  # the fraction of its starting value at which V counts as 0
 _DIFFERENCE_STEP = 1e-3  # in ω, relative to the deviation of the score
 _LEAST_EIGENVALUE = 1e-12
 _LEAST_CHANCE = 1e-200  # a smaller likelihood Z is too near underflow to divide by, and its force is taken as 0
@@ -149,7 +149,7 @@ class MessagePassingTrial:
         truth = design.arrays[s.w0]
         x = design.x / features**0.5
         responses = design.y
-        if self._likelihood.is_by_score:  # the response reveals the score or its size, and `seen` is that formula
+        if self._likelihood.is_by_score:  # y determines the true score u or |u|, and `seen` stands in for y
             scores = x @ truth + self._hidden_variance**0.5 * generator.standard_normal(len(x))
             responses = self.sampler.evaluate(self._likelihood.seen, {s.u: scores})
 
@@ -220,7 +220,7 @@ class MessagePassingTrial:
         above = self._forces(responses, fits + step, variance)
         curvature = np.sum(below - above) / (2 * step)
         # On average the curvature equals Σ g², but on one data set it may be negative. So it is kept above 0.3·Σ g²,
-        # where 0.3 is a heuristic share.
+        # where 0.3 is a heuristic factor.
         return forces, max(curvature, 0.3 * np.sum(forces**2)) / self.sampler.features
 
     def _forces(self, responses: Floats, fits: Floats, variance: float) -> Floats:

@@ -54,12 +54,13 @@ def refine(
 ) -> Iterator[Iterate]:
     """Ever better iterates, until more than `most_extra` bits are lost or would have to be added.
 
-    `precision` is that of the first step. If the caller goes on after an iterate with all the `wanted` bits, the goal
-    is raised.
+    `start` is the rough root, and `precision` is the working precision of the first step, in bits. The `evaluator`
+    gives F and J. The caller stops as soon as an iterate's box serves it. If it goes on after an iterate that has all
+    the `wanted` bits, the goal is raised by 64 bits, then by 128, and so on.
     """
     coordinates = start
     extra = _FIRST_EXTRA_BITS
-    previous_bits = -math.log2(TOLERANCES.close)
+    previous_bits = -math.log2(TOLERANCES.close)  # as if a small step had led to the start
     is_simple = not start  # with no unknowns there is nothing to show
     for _ in range(_MAX_STEPS):
         check_deadline()

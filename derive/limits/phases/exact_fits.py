@@ -1,20 +1,21 @@
-"""Whether some fit can meet the constraint on the samples for every sample of the population.
+"""Whether one fit can satisfy an estimator's constraints on the samples, however many samples there are.
 
-An estimator's loss may be infinite outside an interval, which puts a constraint on each sample's residual or margin t.
-A constraint such as |t| ≤ 1 usually becomes infeasible once there are enough samples per feature. The module
-`existence` derives that threshold, beyond which the engine reports "no solution". But if one fit meets the constraint
-for the whole population, no sample size makes it infeasible. So the threshold applies only where this module rules such
-a fit out.
+An estimator may constrain each sample's residual or margin t to an interval, as in |t| ≤ 1, by a loss that is infinite
+outside it. The constraints usually become infeasible beyond some number of samples per feature. The module `existence`
+derives that threshold, and the engine reports "no solution" above it. But there is no threshold if some fit meets the
+constraint with probability 1 under the data's law. Such a fit is called *exact*, and this module finds the parameter
+values at which there is shown to be none.
 
-Such a fit is called exact. Any part of the weights that is not along the true weights adds an unbounded normal term to
-t. So only zero weights, or a multiple of the true ones, can be exact. Each obstacle to those is given as a formula in
-the parameters that is positive where the obstacle is present. For |t| ≤ 1 and normal noise, that formula is the noise's
-variance. For noise that is uniform on [-a, a] and no intercept, it is a - 1.
+The features are normal, so any component of the fitted weights that is not along the true weights adds an unbounded
+normal term to t. Only zero weights, or a multiple of the true ones, can therefore be exact. Each reason why those fail
+is given as a formula in the parameters, an *obstacle*, which is positive where that reason applies.
 
-The `potential` carries the estimator and its data. The samples come in groups, `potential.inputs`, such as the
-components of the noise. In each, `own` is the standard deviation of the noise's normal part, and a `Drawn` is a value
-from a law that is not normal. The true score is the linear predictor under the true weights, and `LATENT` is that score
-standardised. Its variance is `rho0`, of which the features explain `strength`.
+Take linear regression with no intercept and the constraint |t| ≤ 1. At the true weights, t is the noise. For normal
+noise the obstacle is the noise's variance. For noise that is uniform on [-a, a], it is a - 1.
+
+The argument `potential` is read only for the estimator and its data (`setting`), and for the groups into which the
+samples fall (`inputs`), such as the classes or the components of the noise. The *true score* is the linear predictor
+under the true weights.
 """
 
 from collections.abc import Iterator, Sequence
@@ -59,29 +60,41 @@ def _lower_bounds(potential: Potential) -> Iterator[Expr]:
     candidate = CandidateFit(potential, is_truth=isinstance(data, Linear))
     spans = [domain_of(candidate.loss(entry)) for entry in potential.inputs]
     if not data.classifies:
+        # Normal noise is unbounded. `own` is its standard deviation in a group, and `group_mean` includes the group's
+        # probability as a factor.
         yield sp.Add(*(group_mean(entry, _normal_variance(entry.own)) for entry in potential.inputs))
         if not isinstance(data, Linear):
             yield from _of_any_response(candidate, spans)
             return
-        yield data.rho0 - data.strength  # the variance of the true score that the features do not explain
-    # The `room` is the set of intercepts that put every t in its span. Some shortfall is positive if that set is empty.
+        # The true score has the variance `rho0`, of which the features explain `strength`. The rest acts as noise.
+        yield data.rho0 - data.strength
+    # The `room` is the set of intercepts that put every t in its span. It is empty if a lower bound on the intercept
+    # exceeds an upper bound, and the `shortfalls` are those differences.
     room = room_for(candidate, spans)
     if room is not None:
         yield from room.shortfalls
-    if data.has_true_weights:  # the penalty may constrain the weights too
+    if data.has_true_weights:  # the candidate may also violate a constraint on the weights
         yield from candidate.weight_overshoots(domain_of(setting.convex_penalty))
 
 
 def _normal_variance(deviation: Expr) -> Expr:
-    """The variance of a noise, less any random factor. That factor is positive, and may have an infinite mean."""
+    """The variance of a normal noise, with any random factor of its deviation (a `Drawn`) replaced by 1.
+
+    Only the result's sign matters. The factor is positive, and might have made the mean infinite.
+    """
     return deviation.xreplace(dict.fromkeys(deviation.atoms(Drawn), sp.S.One)) ** 2
 
 
 def _of_any_response(zero: CandidateFit, spans: Sequence[ClosedInterval]) -> Iterator[Expr]:
     """The obstacles to an exact fit of a response that is not linear, where t must lie in the `spans`.
 
-    A noise that is unbounded both ways cannot stay within a constraint, and an equality cannot be met if least squares
-    on the true score leaves a residual. `zero` is the fit with zero weights.
+    There are two. A noise that is unbounded both ways cannot stay within a constraint, so the first is the probability
+    of a group that has such a noise (a `Drawn` value, from a law that is not normal).
+
+    The second is for an equality t = c. Let `gap` be t - c at zero weights (the fit `zero`), and S the standardised
+    true score (`LATENT`). The obstacle is the mean squared residual of the best linear fit to the gap:
+
+        E gap² - (strength/rho0)·(E gap·S)² - (E gap)²,   where the last term needs an intercept.
     """
     potential = zero.potential
     data = potential.setting.data
@@ -94,7 +107,7 @@ def _of_any_response(zero: CandidateFit, spans: Sequence[ClosedInterval]) -> Ite
         square = zero.over_samples(lambda _: gap**2)
         along = zero.over_samples(lambda _: gap * LATENT)
         level = zero.over_samples(lambda _: gap)
-        seen_share = data.strength / data.rho0  # of the true score's variance
+        seen_share = data.strength / data.rho0  # the fraction of the true score's variance that is explained
         explained = seen_share * along**2
         if potential.setting.has_bias:
             explained += level**2

@@ -1,32 +1,33 @@
 """Whether an estimator can recover the true weights or collapse to zero weights, and from which sample size on.
 
-The estimator minimises the convex cost Σ_i loss(t_i) + Σ_j penalty(w_j), where t_i is sample i's margin or residual,
-and the numbers of samples and features grow with the ratio δ. Its usual fixed-point equations have no root where the
-fit is exactly the true weights or exactly zero. So each of those regions is derived separately, as a phase with a
-boundary in δ. The argument `potential` is the scalar function behind those equations. It is read here for its `setting`
-(the loss, the penalty, the data, and any outer function of the total loss) and its `inputs` (the groups of samples,
-such as the classes).
+The estimator minimises the convex cost Σ_i loss(t_i) + Σ_j penalty(w_j), where t_i is sample i's margin or residual, in
+the limit of many features with δ samples for each. Its usual fixed-point equations have no root where the fit is
+exactly the true weights (`recovery`) or exactly zero (`collapse`). So the engine derives each such region of the
+parameters separately, as a phase that begins at a boundary in δ.
 
-`rules` calls `recovery` and `collapse`, and makes a phase of what each finds. Each takes a candidate fit, looks for its
-intercept (`bias`), and derives the boundary as a `Model`: a small system of equations with that δ as its output. A
-candidate can be the only optimum in three ways:
+Each function here takes a *candidate* fit, finds its intercept (`bias`), and asks when it is the only optimum. By
+convexity that depends on the cost's directional derivative at the candidate, its `tangent`. This is described by the
+subdifferentials (intervals of `slopes`) of the loss at the samples and of the penalty at the weights.
+`tangent.boundary` gives the δ above which no direction goes downhill, as a `Model`: a small system of equations with
+that δ as its output. There are three cases:
 
-- It makes every term of the cost least, and there are enough samples that no other fit does (`_always_optimal`).
-- Enough samples lie on kinks of the loss that the cost rises at once in every direction (`_sharp`).
-- The loss depends on the norm of the weights, which has its own kink at zero weights (`_with_norm`).
+- The candidate minimises every term of the cost, and enough samples rule out any other fit that does
+  (`_always_optimal`). Least squares on noiseless data is an example, with the boundary δ = 1.
+- Enough samples lie on kinks of the loss that the cost has a positive slope in every direction (`_sharp`). An example
+  is the loss |t| on data of which only a few are corrupted.
+- The loss depends on the norm of the weights, which has its own kink at zero weights (`_with_norm`). An example is
+  adversarial training.
 
-Least squares on noiseless data is of the first kind, with the boundary δ = 1. The loss |t| on data of which only a few
-are corrupted is of the second, and adversarial training is of the third.
+The intercept must be optimal too. A kink is said to *hold* the intercept if the cost's one-sided derivatives in the
+intercept are both positive there. With the hinge loss at zero weights, for example, t = y·b for the label y, and the
+kink at b = 1 holds the intercept if more than half of the labels are +1. `holds_the_intercept` gives the indicator of
+that condition, as a formula in the parameters.
 
-The candidate's `tangent` lists the subdifferentials, or intervals of slopes, that the samples and the weights have
-there. They give the cost's directional derivative, and `tangent.boundary` is the δ above which that is nowhere
-negative. With `is_threshold`, more samples cannot hurt, and it solves for the critical δ. Otherwise it only tells on
-which side a given δ lies. The tangent's `gaps` are the formulas that it assumes not to be 0. A kink is said to hold the
-intercept if the cost rises at once whichever way the intercept moves.
-
-Each search returns None if the candidate is shown never to be the only optimum, or if the estimator is of a kind that
-is not covered. It raises `NotDerived` if the answer depends on the parameters in a way that it cannot state. Its
-argument `name` is what the boundary's output is to be called, such as "delta_r".
+The argument `potential` is read for its `setting` (the loss, the penalty, the data, and any `outer` function of the
+total loss) and its `inputs` (the groups of samples, such as the classes). `name` is the name of the boundary's output,
+such as "delta_r". A function returns None if the candidate is shown never to be the only optimum, or if the estimator
+is of a kind that is not covered. It raises `NotDerived` if the answer depends on the parameters in a way that it cannot
+state.
 """
 
 from dataclasses import dataclass, replace
@@ -86,6 +87,7 @@ def recovery(potential: Potential, name: str) -> ExactPhase | None:
         return found
     if setting.has_outer or not kinks_of(setting.convex_loss):
         return None
+    # At the true weights t is the noise less the intercept, which must put an atom of the noise on a kink.
     biases = intercepts_on_kinks(truth) if setting.has_bias else [sp.S.Zero]
     candidates = _allowed_with(truth, biases)
     if len(candidates) > 1:
@@ -94,7 +96,8 @@ def recovery(potential: Potential, name: str) -> ExactPhase | None:
         return None
     if len(candidates) == 1:
         return _sharp(candidates[0], name)
-    # The parameters decide which atom holds the intercept. The boundary is that of one, and says where it applies.
+    # The parameters decide which of these intercepts is optimal. One is followed, 0 if possible, and `requiring`
+    # restricts its boundary to the parameters at which a kink holds it.
     followed = next((each for each in candidates if each.bias == 0), candidates[0])
     found = _sharp(followed, name)
     if found is None:
@@ -144,6 +147,8 @@ def _always_optimal(candidate: CandidateFit, name: str) -> ExactPhase | None:
     if not candidate.is_always_optimal:
         return None
     require_rank(potential)
+    # `cones` has the directions that keep every term least. More samples can only remove such directions, so the
+    # boundary is a threshold: one critical δ.
     cones = candidate.among_minimisers
     is_held = holds_the_intercept(cones) if potential.setting.has_bias else sp.S.One
     boundary = _never_unless(cones.boundary(name, is_threshold=True), is_held)
@@ -153,7 +158,10 @@ def _always_optimal(candidate: CandidateFit, name: str) -> ExactPhase | None:
 def _sharp(candidate: CandidateFit, name: str) -> ExactPhase | None:
     """The phase in which the cost rises at once in every direction from an allowed candidate.
 
-    That takes samples on a kink of the loss.
+    That takes samples on a kink of the loss, where the subdifferential is more than one point.
+
+    Where more samples cannot make the candidate lose its optimality (`is_threshold`), the boundary solves for the
+    critical δ. Otherwise its value only tells on which side a given δ lies.
     """
     tangent = candidate.tangent
     of_loss = [slopes for _, slopes in tangent.samples]
@@ -161,14 +169,16 @@ def _sharp(candidate: CandidateFit, name: str) -> ExactPhase | None:
     if all(slopes.is_point for slopes in of_loss):
         candidate.require_off_kinks()
         return None
-    require_rank(candidate.potential)
+    require_rank(candidate.potential)  # the boundary counts the features that vary, so their number must be known
     if not candidate.is_truth:
         _require_zero_null_weights(candidate.potential)
-    # Slopes that form a cone come from a constraint, whose multipliers have no scale.
+    # A subdifferential that is a cone, such as [0, ∞), comes from a constraint. Scaling the loss leaves it unchanged.
     is_cone = all(slopes.is_cone for slopes in of_loss)
     if is_cone and candidate.potential.setting.has_norm:
         raise NotDerived("collapse is not derived for a constraint that holds the norm")
-    if is_cone and not any(map(_widens, of_penalty)):  # the penalty's slopes only hurt, and count for nothing
+    # Against a constraint, the penalty's slopes can be scaled freely. If no larger multiple of them helps, they are
+    # scaled to 0, which leaves only their unbounded `directions`.
+    if is_cone and not any(map(_widens, of_penalty)):
         if not (candidate.is_truth or all(slopes.holds_zero for slopes in of_penalty)):
             raise NotDerived("the penalty's slope at zero weights may offset the labels' pull on them")
         tangent = replace(tangent, weights=[(case, slopes.directions) for case, slopes in tangent.weights])
@@ -225,6 +235,7 @@ def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> Exac
             candidate.require_off_kinks()
         return None
     first, first_indicator = holding[0]
+    # 0 is in every sample's subdifferential exactly if this intercept minimises every loss.
     is_loss_least = all(slopes.holds_zero for _, slopes in first.tangent.samples)
     if len(holding) == 1 and (first_indicator == 1 or is_loss_least):
         return _sharp(first, name)
@@ -234,6 +245,7 @@ def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> Exac
     require_rank(first.potential)
     _require_zero_null_weights(first.potential)
     samples = [_blended(holding, place, entry) for place, entry in enumerate(first.potential.inputs)]
+    # The `gaps` are the formulas in the parameters that the derivation assumed not to be 0.
     gaps = frozenset(gap for candidate in candidates for gap in candidate.tangent.gaps)
     boundary = replace(first.tangent, samples=samples, gaps=gaps).boundary(name, is_threshold=False)
     bias = sp.Add(*(option.indicator * option.candidate.bias for option in holding))
@@ -244,7 +256,8 @@ def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> Exac
 def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[GroupInput, ClosedInterval]:
     """One group of samples and its interval of slopes, at whichever kink holds the intercept.
 
-    `place` is the group's index. Each quantity is a sum over the kinks, weighted by their indicators.
+    `place` is the group's index. Each quantity is a sum over the kinks, weighted by their indicators. If the loss
+    depends on the weights' norm, that includes the `shift` of t from the kink and the loss's derivative in the norm.
     """
     parts = [(option.indicator, *option.candidate.tangent.samples[place]) for option in holding]
     lower = sp.Add(*(indicator * slopes.lower for indicator, _, slopes in parts))

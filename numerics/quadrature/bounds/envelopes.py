@@ -1,22 +1,26 @@
-"""Envelopes: curves above and below each part of an integrand, and above and below the logarithm of its size.
+"""Quadratic bounds on each part of an integrand in a tail, from which the integral over that tail is bounded.
 
-An integral's error must include the tail that no quadrature node reaches. If log|integrand| is below a falling
-quadratic there, that tail is below a Gaussian or an exponential integral, which has a closed form. The logarithm of
-exp(x) needs bounds on x itself, so both kinds are kept.
+The engine prints only those digits of a Gaussian integral that its error bound supports, and that bound must include
+the tail beyond the last quadrature node. Let v ≥ 0 be the distance into the tail. If
 
-Let v ≥ 0 be the distance into the tail. A *curve* is a quadratic in v, and the variable of integration is known to lie
-between two curves. The integrand is a graph of operations, and each node of it gets its curves from those of its
-arguments.
+    log|integrand| ≤ c₀ + c₁·v + c₂·v²   for all v ≥ 0,
 
-For example, beyond z = 10 the variable is 10 + v. So z² is below the curve 100 + 20v + v², and the logarithm of exp(-z)
-is below the curve -10 - v.
+and the right side falls, then the tail is at most a Gaussian or an exponential integral, which has a closed form. Such
+a quadratic in v is called a *curve*.
 
-A `side` is 1 or -1, so that "a curve above side·x" covers both an upper and a lower bound. A *size* is a curve with no
-negative coefficient. Coefficients are themselves nodes, of a second graph, since they depend on the parameters and on
-where the tail begins. That graph is compiled once and evaluated for each integral.
+The curve is built from the leaves up. The integrand is a graph of operations, and each node gets its curves from those
+of its arguments. A product needs curves for the logarithms of its factors, but log exp(x) needs one for x itself. So a
+node with the value x has two kinds of bound, each for `side` = 1 (an upper bound) and `side` = -1 (a lower bound):
 
-This module caches the two basic bounds, `upper` and `log_upper`, and derives others from them, such as bounds on |x|.
-`value_rules` and `log_rules` have a rule for each operation.
+    side·x ≤ `upper(node, side)`,        side·log|x| ≤ `log_upper(node, side)`.
+
+For example, beyond z = 10 the variable is z = 10 + v. So z² is at most the curve 100 + 20v + v², and log exp(-z) is at
+most the curve -10 - v.
+
+This base class caches those bounds, and derives from them bounds on |x| and on the positive part of x. `value_rules`
+and `log_rules` supply the rule for each operation. A curve's coefficients depend on the model's parameters and on where
+the tail begins. So they are not numbers but nodes of a second graph, which is compiled once and evaluated for each
+integral.
 """
 
 import math
@@ -36,9 +40,11 @@ _PLAIN_SIZE = 1e100
 class Envelopes(ABC):
     """Bounds on the nodes of the graph `source`, each worked out once.
 
-    `exact` maps the nodes that do not vary to their values in the graph of `curves`. Where two bounds on a logarithm
-    are known, the one that starts lower is taken if it is steeper by at most `lean`. That is a slope which the fall of
-    the normal density in the integrand can make up for.
+    `curves` does the arithmetic of curves, on the second graph. `exact` maps each node of `source` that does not depend
+    on the variable of integration to its value in that second graph.
+
+    Sometimes two bounds on a logarithm are known, and neither is lower for all v. The one that is lower at v = 0 is
+    then taken if its slope exceeds the other's by at most `lean`, which the decay of the normal density can absorb.
     """
 
     def __init__(self, source: Graph, curves: Curves, exact: Mapping[Node, Node], lean: Node) -> None:
@@ -57,7 +63,7 @@ class Envelopes(ABC):
         self._uppers[node, -1] = self.curves.opposite(below)
 
     def take_as_line(self, node: Node) -> None:
-        """Bound a node from the range that was set for it, whatever it is made of."""
+        """Treat a node like the variable itself: bound its logarithm from `set_range`, and not from its arguments."""
         self._lines[node] = True
         self._logs[node, 1] = self.curves.logarithm(self.size(node))
         self._logs[node, -1] = self._log_below_value(node)
@@ -79,24 +85,24 @@ class Envelopes(ABC):
         return self._logs[node, side]
 
     def excess(self, node: Node, side: int) -> BoundCurve:
-        """A size above max(side·x, 0)."""
+        """An upper bound on max(side·x, 0), as a curve with no negative coefficient."""
         return self.curves.positive_part(self.upper(node, side))
 
     def part(self, node: Node, side: int) -> BoundCurve:
-        """A size below max(side·x, 0)."""
+        """A lower bound on max(side·x, 0), as a curve with no negative coefficient. It is 0 if side·x may be < 0."""
         below = self.curves.opposite(self.upper(node, -side))
         return self.curves.choose(self.may_be(node, -side), self.curves.level(0), below)
 
     def size(self, node: Node) -> BoundCurve:
-        """A size above |x|."""
+        """An upper bound on |x|, as a curve with no negative coefficient."""
         return self.curves.hull(self.excess(node, 1), self.excess(node, -1))
 
     def floor(self, node: Node) -> BoundCurve:
-        """A size below |x|."""
+        """A lower bound on |x|, as a curve with no negative coefficient."""
         return self.curves.plus(self.part(node, 1), self.part(node, -1))
 
     def may_be(self, node: Node, side: int) -> Node:
-        """A number that is positive unless side·x ≤ 0 throughout."""
+        """The largest coefficient of the curve above side·x. If it is not positive, side·x ≤ 0 in the whole tail."""
         return self.curves.largest(*self.upper(node, side))
 
     def value_of(self, node: Node) -> Node | None:

@@ -197,7 +197,7 @@ class _VariationSearch:
         """The orders of the derivatives that jump across a gap.
 
         A continuous derivative would change by less across the gap than across a much wider interval round it. So a
-        jump is declared where the change across the gap is at least 99.9% of the wider one, a tuned share.
+        jump is declared where the change across the gap is at least 99.9% of the wider one, a tuned fraction.
         """
 
         def changes(widening: arb) -> list[arb]:
@@ -279,9 +279,10 @@ class RidgeUnits:
         return replace(self._units(stretches, shares), masses=masses)
 
     def _units(self, stretches: NDArray[np.intp], shares: Floats) -> Units:
-        """A unit in each of the numbered stretches, at the threshold that cuts off that share of the stretch's mass.
+        """A unit in each of the numbered stretches, with its threshold at a quantile of |dh| on that stretch.
 
-        The threshold is found by bisection. h is not evaluated at a stretch's end, where it may jump.
+        `shares` has the quantiles' levels, from 0 to 1. The threshold is found by bisection. h is not evaluated at a
+        stretch's end, where it may jump.
         """
         lower, upper, sides, changes = (x[stretches] for x in (self._starts, self._ends, self._sides, self._changes))
         with np.errstate(all="ignore"):

@@ -11,9 +11,9 @@ confirmed by exact algebra.
 For example, 1/(3x - 1) on [0, 1] needs 3x - 1 ≠ 0. Halving leaves a tiny unsettled part, the simple fraction 1/3 is
 found in it, and substitution proves that the need fails there.
 
-Points in the box are given by shares: exact fractions from 0 to 1 along each side. A "leaf" is a single comparison in a
-need. One with the operation "holds" says that the sign of `args[0]` is in the set `value`, so x + 2 > 0 has the
-argument x + 2 and allows only the positive sign.
+Points are given in relative coordinates, called `shares`: the exact fraction s in [0, 1] stands for the point
+lower + s·(upper - lower) of a side. A "leaf" is a single comparison in a need. One with the operation "holds" says that
+the sign of `args[0]` is in the set `value`, so x + 2 > 0 has the argument x + 2 and allows only the positive sign.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -31,11 +31,11 @@ from derive.terms.term import Term, number
 Sides = Mapping[Term, tuple[Term, Term]]
 """The box: for each variable, its lower and upper end."""
 Shares = tuple[tuple[Fraction, Fraction], ...]
-"""A part of the box: for each side, from what share of it to what share."""
+"""A part of the box: for each side, the relative coordinates of the part's two ends."""
 
 BITS = 256
 FINEST = Fraction(1, 2**100)
-"""A side that is this short, as a share of the whole, is not halved again."""
+"""A side that is this short, relative to the whole, is not halved again."""
 
 _MOST_BOXES = 3000
 _MOST_CORNERS = 64
@@ -56,7 +56,7 @@ class ExistenceFinding(NamedTuple):
 
 
 def at_share(side: tuple[Term, Term], share: Fraction) -> Term:
-    """The point that lies that share of the way along a side."""
+    """The point of a side that has this relative coordinate."""
     lower, upper = side
     return add(lower, multiply(number(share), subtract(upper, lower)))
 
@@ -127,7 +127,7 @@ class _NeedSearch:
         return ExistenceFinding(is_shown and self._failure is None, self._failure, is_exact=True)
 
     def _fails_at(self, shares: tuple[Fraction, ...]) -> bool:
-        """Whether a failure is known, after trying the point at those shares."""
+        """Whether a failure is known, after trying the point with these relative coordinates."""
         point = {x: at_share(side, share) for (x, side), share in zip(self._sides.items(), shares, strict=True)}
         if self._failure is None and is_true(simplify(negation(self._need), point)):
             self._failure = point
