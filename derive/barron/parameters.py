@@ -1,9 +1,13 @@
 """The symbols that the bounds on ridge approximation share, and `bound`, which states a bound as a `Model`.
 
-The bounds are on the error of approximating a function of d inputs by a network of m ridge units (a·x - t)₊ᵏ. The
-entries of a are a unit's inner weights, and its coefficient in the network is its outer weight. The function is a
-polynomial plus an integral of such units (its representation), whose weights have the total size v (the mass). The
-Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the function's Fourier measure F.
+The bounds are on the error of approximating a function f of d inputs by a network of m ridge units. On the cube [-1,
+1]^d, the function is written as
+
+    f(x) = polynomial + ∫ (a·x - t)₊ᵏ μ(da, dt)/k!,
+
+which is called its representation. The total variation v of the signed measure μ is its mass. The entries of a are a
+unit's inner weights, and its coefficient in the network is its outer weight. Some bounds use a Barron norm in place of
+v. That of order s is ∫ ‖ω‖₁^s |F(dω)|, for the function's Fourier measure F.
 
 The network's units are drawn at random from that integral's measure, so an upper bound is on the mean error over the
 draws. A `Model` is the engine's record of named formulas (outputs) in some parameters, with the steps that explain

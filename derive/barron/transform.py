@@ -1,26 +1,25 @@
 """The Fourier measure of a formula in a few coordinates, from which its Barron norms are computed.
 
-The Fourier measure F of a function f satisfies f(x) = Re ∫ exp(iω·x) F(dω), and the Barron norm of order s is
-∫ ‖ω‖₁^s |F(dω)|. Those norms bound the error with which a network of one hidden layer can approximate f, and the
-network's units are drawn from F. So F is found in symbols, from a table of Fourier pairs.
+The Fourier measure F of a function f satisfies f(x) = Re ∫ exp(iω·x) F(dω), and the Barron norm of order s is ∫ ‖ω‖₁^s
+|F(dω)|. Those norms bound the error with which a network of one hidden layer can approximate f, and the network's units
+are drawn from F. So F is found in symbols, from a table of Fourier pairs.
 
 The formula is multiplied out into terms of the form
 
     coefficient · exp(i(frequency·x + phase)) · Π uⁿ g(u) · monomial.
 
-The exponential is called a wave. Each g(u) is a ridge: a function from the table of Fourier pairs (its profile), of a
-linear form u in x. The monomial is in the directions that no ridge covers. Terms that differ only in coefficient and
-phase are added, so that they cancel exactly. Each term then falls into one of these cases:
+Each g is a function from the table (a `profile`), such as exp(-u²/2), and its u is a linear form in x, so that g(u) is
+a ridge function. The monomial is in the directions that no u covers. The exponential, called a wave, only shifts the
+measure by its frequency, and each factor u differentiates g's transform. Terms that differ only in coefficient and
+phase are added, so that they cancel exactly. Each term is then like one of these examples:
 
-- With no ridge, as from cos(x), it is an atom (a point mass).
-- With one ridge, as from cos(3x)·exp(-x²/2), it is a bump (a shifted and scaled density) on a line of frequencies.
-- With several ridges, as from exp(-x1² - x2²), it is a product of such lines.
-- With a monomial it grows without bound and has no Fourier measure. A plain polynomial is set aside. Any other such
-  term, as from x·cos(x), makes every Barron norm infinite. So does a cusp exp(-|u|), the profile `LAPLACE`.
-
-A `Factor` is a sum of atoms and lines in some of the coordinates. It is `truncated` if a Fourier series, as of
-exp(cos x), was cut off. `guarded` applies a SymPy function without letting it test the signs of constants numerically,
-and `is_nothing` says whether a value is shown to be 0.
+- cos(3x) has no ridge. Its measure is a point mass (an `Atom`) at ω = 3.
+- cos(3x)·exp(-x²/2) has one ridge. Its measure is a density (a `Bump`) on a `Line` of frequencies, here the standard
+  normal density centred at ω = 3.
+- exp(-x1² - x2²) has several ridges. Its measure is a product, with a density on one line for each.
+- x² is a polynomial, which has no Fourier measure and is set aside.
+- x·cos(x) grows without bound, and exp(-|x|) (the profile `LAPLACE`) has a cusp. Either makes every Barron norm
+  infinite.
 """
 
 from collections import defaultdict
@@ -55,7 +54,7 @@ class Transform:
     """A formula's Fourier measure, and the terms that have none.
 
     Attributes:
-        flat: The atoms and the lines.
+        flat: The point masses and the densities on lines. Such a sum, in some of the coordinates, is a `Factor`.
         products: The measures that spread over two or more dimensions, each as a product of factors.
         polynomial: The polynomial terms, without the constant.
         unbounded: The formula, if one of its terms makes every Barron norm infinite; otherwise None.
@@ -131,7 +130,11 @@ def _in_ridge_variables(
 
 
 def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], digits: int) -> Transform:
-    """The expression's measure. `axes` are the variables' positions among all coordinates; series keep `digits`."""
+    """The expression's measure. `axes` are the variables' indices among all the coordinates.
+
+    A periodic function such as exp(cos x) is replaced by its Fourier series, which is cut off at so many `digits`. The
+    result is then marked as `truncated`.
+    """
     collector = _Collector(WaveExpander(variables, digits))
     collector.add(expression, (sp.S.Zero,) * len(variables), sp.S.Zero)
     is_truncated = collector.expander.truncated
@@ -191,7 +194,11 @@ def _refuse_doubtful_infinity(
 
 
 def _add_waves(summands: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
-    """The amplitude and the phase of Σ amplitude·exp(i·phase). Thus cos x + sin x has the amplitude √2, not 2."""
+    """The amplitude and the phase of Σ amplitude·exp(i·phase). Thus cos x + sin x has the amplitude √2, not 2.
+
+    `is_nothing` says whether a value is shown to be 0. `guarded` applies a SymPy function without letting it test the
+    signs of constants in floating point.
+    """
     summands = [(amplitude, phase) for amplitude, phase in summands if not is_nothing(amplitude)]
     if len(summands) <= 1:
         return summands[0] if summands else (sp.S.Zero, sp.S.Zero)

@@ -71,6 +71,9 @@ class Orders:
         """Long formulas, each in the constants and the ones before it."""
         self.taken_for_zero: set[Expr] = set()
         """The coefficients that could not be told from 0 at the `values`."""
+        # `_solved` has a formula for each coefficient that is eliminated, and `_later` has the order of each later
+        # coefficient. `_equations` gives each residual's coefficients in turn. An order that is not yet linear in any
+        # later coefficient is kept in `_waiting`, and is tried again in the next round.
         self._solved: dict[Symbol, Expr] = {}
         self._later: dict[Symbol, int] = {}
         self._equations: list[Iterator[Expr]] = []
@@ -99,7 +102,8 @@ class Orders:
     def sign_of(self, formula: Expr) -> int:
         """The sign of a coefficient at the `values`, or 0 if its ball contains 0.
 
-        While the equations themselves are being expanded, the formula may contain only leading coefficients.
+        The arithmetic of series asks for this, for example to find the leading term of a divisor. While the equations
+        themselves are being expanded, the formula may contain only leading coefficients.
         """
         if self._equations:
             formula = formula.xreplace(self._solved)
@@ -158,7 +162,11 @@ class Orders:
         return {key: simplest(value) for key, value in terms if key not in vanishing}
 
     def _advance(self) -> None:
-        """Take in one more order of each equation."""
+        """Take in one more order of each equation.
+
+        An order that is linear in some later coefficient is solved for it. One that has later coefficients only in
+        products or powers must wait. One that has none is a constraint on the constants.
+        """
         self._rounds += 1
         if self._rounds > _MOST_ROUNDS or not self._equations:
             raise NoSeries("the equations do not determine its coefficients order by order")

@@ -1,8 +1,11 @@
 """The two proxes of a classifier with K classes: that of a smooth loss of K scores, and that of a ridge penalty.
 
-With K classes, a sample has a block (a vector) of K scores and a feature has a block of K weights. The fixed-point
-equations are then means of vectors and matrices that the proxes yield. Each class here has a method `averaged`, which
-rewrites the body of such a mean in terms that can be computed. `derive.classes` uses them.
+With K classes, a sample has a block (a vector) of K scores and a feature has a block of K weights. In the limit of many
+samples and features, a training sample's scores are distributed like the loss's prox at a normal vector, and a
+feature's weights like the penalty's prox at another. The classifier's fixed-point equations, which `derive.classes`
+derives, are means of vectors and matrices that these proxes yield. They start with placeholder symbols (`quantities`),
+such as `estimate` for the fitted weights. The method `averaged` of each class here replaces those by formulas that can
+be computed.
 
 The prox's argument is a normal vector x with a given mean and variance, and a symmetric matrix S, its scale. For the
 loss the prox minimises loss(z) + (z - x)ᵀS⁻¹(z - x)/2, and for the penalty it minimises penalty(w) + wᵀSw/2 - xᵀw. The

@@ -1,26 +1,24 @@
 """The Gaussian design: a matrix of features with independent normal rows, whose covariance has the eigenvalues Λ.
 
-Weights w are fitted to n samples of p features, by minimising a loss of the linear scores plus a penalty, or as a
-posterior mean. As n and p grow with n/p = δ, the problem splits into a scalar one for a sample and a scalar one for a
-weight. Each is solved by a denoiser: the prox or the posterior mean that gives a fitted score or a fitted weight from a
-noisy input. The unknowns that link the two are a stationary point of the potential
+Weights w are fitted to n samples of p features, by minimising a loss of the linear scores plus a penalty. As n and p
+grow with n/p = δ, the problem splits into a scalar problem for a sample and a scalar problem for a weight:
 
-    δ·E (the samples' envelope) + E (the weights' envelope) + coupling,
+    sample:   min over z of loss(z) + (z - x)²/(2V),     x normal with the variance q
+    weight:   min over w of penalty(w) + ΛV̂w²/2 - x·w,   x normal with the mean m̂·signal and the variance Λq̂
 
-where an envelope is the optimal value, or the free energy, of a scalar problem. The engine differentiates this to get a
-model's equations. A design supplies the parts that depend on the law of the features: the unknowns, the denoisers'
-inputs, and the coupling.
+The signal is the true weight times a factor that the model of the data gives. Each minimiser, as a function of its
+noisy input x, is called a denoiser, and V or ΛV̂ is its scale. The unknowns that link the two problems are the overlaps
+m = E[w·signal], q = E[Λw²] and V, and their Lagrange multipliers m̂, q̂ and V̂. They are a stationary point of the
+potential
 
-Here the unknowns are the overlaps m = E[w·signal], q = E[Λw²] and V, and their Lagrange multipliers m̂, q̂ and V̂. The
-signal is the true weight times a factor that the model of the data gives. For this design:
+    δ·E (the sample's minimum) + E (the weight's minimum) + coupling,   coupling = m·m̂ + (q̂V - qV̂ - T·V·V̂)/2.
 
-- a sample's denoiser sees a normal input x of variance q, at the scale V: its prox minimises loss(z) + (z - x)²/(2V);
-- a weight's denoiser sees a normal input x of mean m̂·signal and variance Λq̂, at the scale ΛV̂: its prox minimises
-  penalty(w) + ΛV̂w²/2 - x·w;
-- the `coupling` is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2. The unknowns are matrices if a sample has several scores.
+The engine differentiates this to get a model's equations. This module supplies the parts that depend on the law of the
+features: the unknowns, the laws of the two inputs x, and the coupling.
 
-The temperature T is 0 for a convex estimator and 1 for a posterior mean. For one score and a convex cost, the min-max
-theorem proves all this: see `derive.limits.reduction`.
+The temperature T is 0 for a convex estimator. It is 1 for a posterior mean, whose denoisers are posterior means too,
+with free energies in place of the minima. If a sample has several scores, the unknowns are matrices and the coupling is
+a trace. For one score and a convex cost, the min-max theorem proves all this: see `derive.limits.reduction`.
 """
 
 from dataclasses import dataclass

@@ -10,8 +10,13 @@ parameters) in which the equations have no root are added afterwards, by `derive
 
 The unknowns are overlaps, which summarise the fitted weights w. With w0 the true weights and Λ the covariance's
 eigenvalues, m measures the alignment of w with w0, q = E[Λw²], and V is the scale of the loss's Moreau envelope. Each
-has a Lagrange multiplier, written with a hat. Each equation has the form unknown = update, where the update is a
-formula in the other unknowns. The intercept's equation sets the cost's derivative in it, the `balance`, to 0.
+has a Lagrange multiplier, written with a hat. Setting the potential's derivative in one unknown to 0 gives an equation
+for its partner, of the form unknown = update. The derivative in V̂, for example, gives
+
+    q = E[Λw²],   where w minimises penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w,
+
+for a standard normal H and a factor c that the model of the data gives. The intercept's equation sets the cost's
+derivative in it, the `balance`, to 0.
 
 An output starts as a formula in unevaluated means: `SampleMean` over the training samples, `FreshMean` over fresh
 samples, which are test samples, and `WeightMean` over the weights. To work a mean out is to replace it by its closed
@@ -108,6 +113,8 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         means: The means that the user's own outputs are made of, by name.
     """
     setting = potential.setting
+    # `stated` has the equations with unevaluated means, as they are shown. `point` has them worked out, with some
+    # unknowns solved in closed form. `point.spell_out` substitutes those solutions into a formula.
     stated = state_equations(potential)
     point = work_out(potential, stated)
     standard = {**standard_outputs(setting), **setting.data.later_outputs()}
@@ -249,10 +256,10 @@ def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mappin
 
 
 def _shares_of_heavy_tails(potential: Potential) -> list[Expr]:
-    """The shares of the heavy-tailed components of the data's laws, where a parameter can make such a share 0.
+    """The mixing weights of the heavy-tailed components of the data's laws, where a parameter can make one 0.
 
-    A mean that was found to be infinite may be finite once that component is gone, so the model requires these shares
-    to be positive.
+    With Cauchy noise in a fraction epsilon of the samples, for example, the mean square residual may be infinite for
+    epsilon > 0, and yet finite at epsilon = 0. So the model requires these mixing weights to be positive.
     """
     setting = potential.setting
     covariates = setting.data.covariates

@@ -66,7 +66,8 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     """The constrained estimator that is the limit as the penalty's factor `weight` falls to 0, and its outputs.
 
     The penalty is split into a lasting part plus `weight` times a vanishing part. The vanishing part is the new
-    penalty, and the weights are confined to the minimisers of the lasting part.
+    penalty, and the fitted weights are confined to the minimisers of the lasting part. For max(0, |w| - 1) + λ·w², the
+    new penalty is w² with the constraint |w| ≤ 1.
 
     A loss that falls to no minimum, such as the logistic, drives the weights to infinity along the direction of the
     widest margin. The weights are then said to run off, and the constraint is t ≥ 1.
@@ -122,20 +123,22 @@ def _least_mean_loss(losses: list[Convex], least: list[ClosedInterval | None]) -
 def _has_another_limit(formula: Expr, is_soft: bool) -> bool:
     """Whether an output's limit may differ from its value for the constrained estimator.
 
-    `is_soft` says that the lasting part of the penalty is more than a constraint, so that weights can pass its
-    minimisers.
+    For example, the fraction of the residuals that are not 0 may be 1 at every positive penalty, and is 0 for the
+    interpolating fit. `is_soft` says that the lasting part of the penalty is finite beyond its minimisers, so that the
+    weights can approach those from outside in the same way.
     """
     # V grows without bound, and the multipliers vanish.
     rescaled = [s.m_hat, s.L_hat]
     for each in (*s.SHARED, *s.BY_CLASS):
         rescaled += [each.V, each.V_hat, each.q_hat]
-    # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
+    # The values t approach the constraint's edge from outside, so a training mean with a jump there has another limit.
     of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
     if formula.has(*rescaled) or _jumps(of_samples):
         return True
     if is_soft and any(map(_jumps, formula.atoms(WeightMean))):
         return True
-    # At a positive penalty the residuals keep the noise's tails, which the constraint cuts off.
+    # At a positive penalty the residuals keep the noise's tails, which the constraint cuts off. That matters for a
+    # "steep" mean: one of a function that may have a pole, or outgrow every power.
     return has_steep_mean(formula)
 
 

@@ -1,28 +1,24 @@
 """An estimator's potential, and the means that its equations and outputs are made of.
 
-The estimator minimises the convex cost Σ loss(t_i) + Σ penalty(w_j) over p weights w, given n samples with Gaussian
-features. The convex Gaussian min-max theorem reduces that to a function of a few scalars, the potential, whose
-stationarity conditions are the fixed-point equations that the engine solves. As n and p grow with n/p = δ, the optimal
-cost per feature tends to the stationary value of the potential
+The estimator minimises the convex cost Σ loss(t_i) + Σ penalty(w_j) over p weights w, where t_i is the margin or
+residual of one of n samples with Gaussian features. As n and p grow with n/p = δ, the convex Gaussian min-max theorem
+reduces this to a function of a few scalars, the potential. The least cost per feature tends to its stationary value,
+and its stationarity conditions are the fixed-point equations that the engine solves. The potential is
 
     δ·E M(t; V) + m·m̂ + (V·q̂ - q·V̂)/2 + E min over w of [penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w]
 
 M(t; V) is the loss's Moreau envelope, the least loss(z) + (z - t)²/(2V), and the z that attains it is the prox. Here t
 is a test sample's margin or residual, w0 is a true weight, Λ is an eigenvalue of the covariance, and H is standard
 normal. The unknowns are the overlaps m = E[c·w0·w], q = E[Λw²] and V, and their Lagrange multipliers, the hats. The
-data model gives the law of t, the factor c (`data.coupling`), and any factor in front of V. In the code, δ is
-`samples`, M(t; V) is `envelope`, and the terms between the two means are `outside`.
+model of the data gives the law of t, the factor c (`data.coupling`), and any factor in front of V.
 
-In the limit a training sample's t has the law of the loss's prox at a normal input, and a fitted weight that of the
-penalty's prox. `Potential.evaluate` uses those laws to turn each unevaluated mean into a closed form or an integral.
-The rest of `derive.limits` builds equations, outputs and phase boundaries on it.
+The two scalar problems also describe the fit. In the limit, a training sample's t has the law of the loss's prox at a
+test sample's t, and a fitted weight has the law of the minimiser w above. So `Potential.evaluate` can turn a mean over
+the training samples (`SampleMean`), test samples (`FreshMean`) or weights (`WeightMean`) into a closed form or an
+integral. The rest of `derive.limits` builds equations, outputs and phase boundaries from such means.
 
-A mean over the training samples (`SampleMean`) or over fresh, that is test, samples (`FreshMean`) is a sum over groups
-of samples, such as the two classes. A mean over the weights (`WeightMean`) is a sum over cases, the components of the
-joint law of Λ and w0. Cases with Λ = 0 are called null, and the others seen. `LATENT` is the standard normal behind a
-sample's true score or a feature's true weight, and `HIDDEN` is the one behind a draw from any other law. `s.shape` is a
-true weight before it is rescaled to w0. Inside a mean, `PROX` stands for the prox, `VALUE` for the loss or penalty
-there, `GAIN` for the prox's derivative, and `SLOPE` for the envelope's.
+For example, with the penalty λw²/2 and Λ = 1, the minimiser is w = (m̂·c·w0 + √q̂·H)/(λ + V̂). So `WeightMean(w²)`
+becomes (m̂²c²·E w0² + q̂)/(λ + V̂)².
 """
 
 from collections.abc import Iterator
@@ -122,7 +118,7 @@ class Potential:
 
     @cached_property
     def envelope(self) -> Expr:
-        """The loss's envelope at a sample."""
+        """The loss's envelope M(t; V), where G is the standard normal for the part of t that the fit adds."""
         at = self._sample_argument
         return Envelope(at.mean + sp.sqrt(at.variance) * s.G, at.scale)
 
@@ -149,7 +145,11 @@ class Potential:
 
     @cached_property
     def inputs(self) -> list[GroupInput]:
-        """The input of the loss's prox in each group of samples, such as a class or a component of the noise."""
+        """The input of the loss's prox in each group of samples, such as a class or a component of the noise.
+
+        The input is split as mean + load·LATENT + own·own_normal + √variance·G. These three standard normals are behind
+        the sample's true score, its own noise, and the part that the fit adds.
+        """
         data = self.setting.data
         point, scale = self.envelope.args
         centre, deviation = split_off(point, s.G)
@@ -172,7 +172,11 @@ class Potential:
         return inputs
 
     def _checked_groups(self) -> Iterator[Group]:
-        """The data's groups. A data model may be the user's own, so its mistakes are refused by name."""
+        """The data's groups. A data model may be the user's own, so its mistakes are refused by name.
+
+        A group's `weight` is its probability. That may depend on the true score through `LATENT`, or on a draw from
+        another law through the standard normal `HIDDEN`, and the sum is then not checked.
+        """
         groups = self.setting.data.groups()
         name = type(self.setting.data).__name__
         total = sp.Add(*(group.weight for group in groups))
@@ -264,7 +268,9 @@ class Potential:
     def _over_samples(self, mean: Expr) -> Expr:
         """A `SampleMean` or a `FreshMean`, summed over the groups of samples.
 
-        A fresh sample has not been fitted, so its t is the prox's input itself.
+        A fresh sample has not been fitted, so its t is the prox's input itself. In the body of the mean, `PROX` stands
+        for the prox, and `SLOPE` and `NORM_SLOPE` for the envelope's derivatives in its input and in the weights' norm.
+        `among_samples` tests whether heavy tails make the mean diverge, for all parameters (`is_certain`) or for some.
         """
         body = mean.args[0].xreplace({s.t: PROX})
         total = sp.S.Zero
@@ -281,7 +287,12 @@ class Potential:
         return sp.Piecewise(*infinite, (total, True))
 
     def _over_weights(self, mean: Expr) -> Expr:
-        """A `WeightMean`, summed over the features that have no variance and over those that vary."""
+        """A `WeightMean`, summed over the cases: the components of the joint law of Λ and w0.
+
+        The cases with Λ = 0 are `null`, and the others are `seen`. A case's `shape` is its true weight before
+        rescaling, so w0 = signal_scale·shape. The `weight_denoiser` takes the mean of a formula in the penalty's prox
+        over its normal input, and `case.average` then takes the mean over what is left of the case's law.
+        """
         data = self.setting.data
         if not data.covariates.is_diagonal and not _is_invariant(mean.args[0]):
             raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
@@ -333,7 +344,10 @@ class Potential:
         return weight.xreplace({each.Lambda: sp.S.Zero for each in self.overlaps})
 
     def _at_null_feature(self, body: Expr) -> Expr:
-        """The body of a mean over the weights, at a feature with no variance."""
+        """The body of a mean over the weights, at a feature with no variance.
+
+        In the body, `PROX` is the fitted weight, `VALUE` is its penalty, and `GAIN` is the prox's derivative.
+        """
         setting = self.setting
         weight = self.null_weight
         known = {PROX: weight, VALUE: put_in(setting.penalty, {s.w: weight}), GAIN: sp.S.Zero}

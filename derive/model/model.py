@@ -191,9 +191,10 @@ class Handover:
 
 
 class FadingTail(NamedTuple):
-    """A Gaussian tail that vanishes faster than any power of the weights' norm.
+    """A Gaussian tail that vanishes faster than any power of the weights' norm, as that norm falls to 0.
 
-    It is the moment E[max(0, G - distance/norm)^order] of a standard normal G for a positive norm, and otherwise 0.
+    It is the moment E[max(0, G - distance/norm)^order] of a standard normal G for a positive norm, and otherwise 0. So
+    it is smooth at the norm 0, although its formula divides by the norm. A `Crossing` keeps it as a symbol.
     """
 
     order: int

@@ -1,4 +1,10 @@
-"""What a model tells the solvers besides its equations: what a root means, and how to find one."""
+"""What a model tells the solvers besides its equations: what a root means, and how to find one.
+
+A model is a small system of equations, such as the fixed-point equations for an estimator's high-dimensional limit. The
+user gives its parameters, a solver finds its unknowns, and its outputs, such as the test error, are formulas in both.
+The derivation knows things that a root finder cannot see: whether the root is unique, which unknowns are exactly 0, and
+where the root is easy to find. These classes carry that knowledge to the numerical code.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum

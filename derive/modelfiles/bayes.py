@@ -1,17 +1,13 @@
-"""Reads the data of a Bayes-optimal model, whose outputs are the least errors that any estimator can have.
+"""Reads the law of the data for a Bayes-optimal model, whose outputs are the least errors that any estimator can have.
 
-Those are the errors of the posterior under the true prior and likelihood, in the high-dimensional limit. A user
-compares an estimator with them. The law of the data comes from the `[data]` table of a model file that has an empty
-`[bayes]` table, or from an estimator's model, as in `bayes:lasso`. A Bayes model has no loss and no penalty, so its
-`Setting` has 0 for both. `derive.posterior` does the derivation.
+Those are the errors of the posterior under the true prior and likelihood, as the samples and features grow in
+proportion. A user compares an estimator with them. They depend on the data alone, which can be given in two ways:
 
-A parameter's domain may include an endpoint, such as a noise of 0, at which the derived formulas need not hold. So the
-model keeps, as its `ends`, the means to derive it again with such a value in `fixed`.
+- `file_model` reads the `[data]` table of a model file that has an empty `[bayes]` table.
+- `of_estimator` takes the data of an estimator's model. For example, `bayes:lasso` has the LASSO's sparse weights and
+  normal noise. It keeps the parameters delta, epsilon and sigma, and drops lambda, which only the penalty uses.
 
-An `EntryReader` parses the file's formulas. It records the parameters that the file declares (`own`), the symbols that
-the formulas used (`means.sources`), and the `conditions` under which they are defined. A model's `experiment` is the
-finite problem whose limit it is. It has a `transition` if the model is a phase boundary, and such a model is refused
-here.
+The data are handed to `derive.posterior` for the derivation, as a `Setting` whose loss and penalty are 0.
 """
 
 from collections.abc import Collection, Mapping
@@ -49,7 +45,12 @@ def file_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
 def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr]) -> Model:
     """The Bayes model of a file's `[data]`.
 
-    Of the parameters that the file declares, the model has those named in `kept`, or all of them if that is None.
+    Of the parameters that the file declares (`reader.own`), the model has those named in `kept`, or all of them if that
+    is None. The reader also notes which symbols the data use (`means.sources`), and the `conditions` under which their
+    formulas are defined.
+
+    The derived formulas need not hold at an endpoint of a parameter's domain, such as a noise of 0. So the model's
+    field `ends` can call this function again, with that value in `fixed`.
     """
     if has_classes(document):
         raise InputError(_NO_CLASSES)
@@ -67,7 +68,11 @@ def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str
 
 @lru_cache(maxsize=64)
 def of_estimator(model: Model) -> Model:
-    """The Bayes model for an estimator's data. It has only the parameters that the data use, with their defaults."""
+    """The Bayes model for an estimator's data. It has only the parameters that the data use, with their defaults.
+
+    The data are found in the model's `experiment`, the finite problem whose limit it is. A model of a phase boundary,
+    whose experiment has a `transition`, is refused.
+    """
     experiment = model.experiment
     if not isinstance(experiment, Experiment) or experiment.transition is not None:
         has_data = experiment is not None and experiment.transition is None

@@ -8,13 +8,16 @@ Each formula is parsed into a `Term`, a syntax tree of the user's text, and hand
 expression. SymPy simplifies x/x to 1 and so forgets where a formula exists. The tree is therefore kept too, among the
 `conditions`. A later proof must show that each of those is defined, which here means x ≠ 0.
 
-The built-in names are the margin or residual t, a weight w, a true weight w0, a true score or an activation's input u,
-the data's parameters, the intercept `bias`, and the standard outputs such as `error`. So are three unknowns of the
-limit's equations: m, the overlap of the fitted weights with the signal; q, their mean square weighted by the
-covariance; and V, the scale of the loss's Moreau envelope.
+For example, in the penalty "lambda*|w|" the name lambda must be one of the file's parameters or definitions, and w is
+built in. These names are built in:
 
-Some further names are *offered*, which means built in unless the user has taken them: the response y, the fitted
-`score`, an eigenvalue Lambda of the covariance, the summed loss per feature L, and the `MULTIPLIERS`.
+- the random variables: a margin or residual t, a weight w, a true weight w0, and a true score or activation's input u;
+- the data's parameters, such as delta, the intercept `bias`, and the standard outputs, such as `error`;
+- three unknowns of the limit's equations: m, the overlap of the fitted weights with the signal; q, their mean square
+  weighted by the covariance; and V, the scale of the loss's Moreau envelope.
+
+A few more are built in only if the file has not used the name for something else (`names.offer`): the response y, the
+fitted `score`, an eigenvalue Lambda of the covariance, the summed loss per feature L, and the `MULTIPLIERS`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -103,7 +106,9 @@ class EntryReader:
     def read(self, given: Any, *variables: Symbol, is_law: bool = False) -> Expr:
         """An entry as a SymPy formula, or as a law, in the parameters and the `variables`.
 
-        It must be real for every value of each variable.
+        The `variables` are those that this entry may use, such as t for a loss. It must be real for every value of
+        each. Any mean E[...] in it is worked out first. The symbols that it uses are added to `means.sources`, since
+        only those parameters can change the derivation when they are given values.
         """
         if isinstance(given, Term):
             term = given

@@ -1,24 +1,25 @@
 """Builds the `Model` of the Bayes-optimal error: the least error that any estimator can have on some data.
 
-It is the benchmark for an estimator's error, in the limit of many samples and features with a known prior. There are
-two cases. For a mixture of two labelled Gaussian classes, the error is explicit. For a response that depends on a true
-score u (the linear predictor under the true weights), it follows from the equations of `BayesEquations`:
+That is the error of the posterior under the true prior, as the samples and features grow with the ratio δ. A user
+compares an estimator's limiting error with it. For two labelled Gaussian classes it is explicit (`_of_mixture`).
+
+Otherwise a response depends on its true score u, the linear predictor under the true weights. Two numbers then describe
+the posterior. Each weight is in effect observed through normal noise of the variance 1/(q̂Λ), where Λ is its feature's
+eigenvalue in the covariance, and V is the posterior variance of a true score. They solve
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
-V is the variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, J a response's
-Fisher information, and δ the samples per feature. Λ is a feature's eigenvalue, and mmse is a weight's least mean square
-error under normal noise of the given variance.
+Here mmse is a weight's least mean square error under that noise, and J is a response's Fisher information about the
+posterior mean of its score. For standard normal weights, Λ = 1 and y = u + N(0, σ²), the equations read V = 1/(1 + q̂)
+and q̂ = δ/(σ² + V).
 
-Those equations can have several roots, so the model has no plain system of equations. It carries a `Landscape`, the
-curve δ = q̂/J(V) of all the roots, for numerical code to scan. The roots are the stationary points of a free energy
-(`potential`), which is a term of the features plus δ times a term of the samples. The best root has the least free
-energy. The phase is "easy" if approximate message passing (AMP) reaches that root, and "hard" if it stops short. The
-curve may end in a "blind" root, q̂ = 0, where nothing is learnt, and in an "exact" one, V = 0.
+There may be several roots. The one with the least free energy gives the Bayes error, and approximate message passing
+(AMP) stops at the stable one with the least q̂. The phase is "easy" if these are the same root, and otherwise "hard".
+Newton's method could find the wrong root, so the model gets a `Landscape` in place of equations. That has V and J as
+formulas in q̂, so that numerical code can scan the curve δ = q̂/J for all the roots.
 
 The output "mse" is the weights' mean square error, "excess" is that of the score, and "error" is the misclassification
-rate. The suffix `_amp` marks AMP's value. A likelihood's `sharp_share` is the probability that a response has no noise,
-and `unobserved` is the variance of the part of u that no feature explains.
+rate. The suffix `_amp` marks AMP's value.
 """
 
 from dataclasses import replace
@@ -88,7 +89,12 @@ def _named(names: list[str]) -> dict[str, Expr]:
 
 
 def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr, limit: Expr = sp.nan) -> RootFormulas:
-    """The outputs and the free energy of the root at which V is `unknown`. `of_features` is the features' term."""
+    """The outputs and the free energy at one root. The argument `unknown` is the value of V there.
+
+    The free energy (`potential`) is `of_features` + δ·`of_samples`. A true score is the sum of its posterior mean and
+    an error, which have the variances `known` and `rest`. `in_laws` writes a formula's means over the data's own prior
+    and likelihood. `limit` is as in `_roots`.
+    """
     known, rest = equations.variances(unknown)
     outputs = {"mse": mse, "excess": rest}
     if equations.data.classifies:
@@ -101,7 +107,13 @@ def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr
 
 
 def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPlace, RootFormulas]:
-    """The root at a finite q̂, where V is `unknown`, and those at the curve's ends. At q̂ = 0, V is `start`."""
+    """The formulas for each kind of root that these data can have.
+
+    - A FINITE root has 0 < q̂ < ∞, and V is the formula `unknown` in q̂.
+    - The BLIND root has q̂ = 0. Nothing is learnt, so V is the prior's value `start`. It is stable for δ below its
+      `limit`.
+    - The EXACT root has V = 0, so the weights are recovered. It is stable for δ above its `limit`.
+    """
     data = equations.data
     likelihood = equations.likelihood
     prior = equations.prior
@@ -113,10 +125,12 @@ def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPl
         growth = prior.mean(lambda law: (s.Lambda * variance_of(law)) ** 2)
         limit = 1 / (growth * SecondOrder.of(likelihood.law, sp.S.Zero, data.rho0))
         roots[RootPlace.BLIND] = _root(equations, start, prior.mean(variance_of), sp.S.Zero, limit)
+    # If a part of the true score is explained by no feature, it acts as noise, and there is no exact root.
     if unobserved_in(data) != 0:
         return roots
     if likelihood.sharp_share != 0:
-        # Exact recovery takes as many noiseless samples as there are weights off the prior's atoms.
+        # `sharp_share` is the probability that a response has no noise, and `continuous_share` is the probability
+        # that a weight is on no atom of the prior. Recovery takes one noiseless sample for each such weight.
         if prior.continuous_share is sp.nan:
             raise InputError(
                 "without noise, eigenvalues that may be 0 are not covered; add noise, or keep them positive"
@@ -133,6 +147,7 @@ def _of_responses(setting: Setting) -> Model:
     """The model for a response that depends on the true score."""
     data = setting.data
     equations = BayesEquations(data, likelihood_in(data), Prior(data.covariates))
+    # An `update` is the right side of an equation. So these are V as a formula in q̂, V at q̂ = 0, and J.
     unknown = equations.in_laws(equations.update(s.V))
     start = equations.prior.mean(lambda law: s.Lambda * variance_of(law))
     per_sample = equations.update(s.q_hat) / s.delta
@@ -170,7 +185,11 @@ def _of_responses(setting: Setting) -> Model:
 
 
 def _bound(equations: BayesEquations) -> Expr:
-    """The most information that a sample can have."""
+    """An upper bound on J, so that every root has q̂ ≤ δ·bound. It may be infinite.
+
+    `unobserved` is the variance of the part of the true score that no feature explains. That part acts as normal noise,
+    so even a noiseless response has at most the information 1/unobserved.
+    """
     likelihood = equations.likelihood
     unobserved = unobserved_in(equations.data)
     if likelihood.sharp_share != 0 or likelihood.has_jumps:
@@ -183,9 +202,14 @@ def _bound(equations: BayesEquations) -> Expr:
 
 
 def _of_mixture(setting: Setting) -> Model:
-    """The model for two labelled Gaussian classes, which needs no fixed point.
+    """The model for two labelled Gaussian classes with the means ±w0/√p and the covariance σ²Λ, in p dimensions.
 
-    The best rule's score times the label has the same mean and variance, the `strength` Q.
+    The samples show each entry of w0 through normal noise of the variance σ²Λ/δ, so no fixed point is needed. On a test
+    sample, the best rule's score times the label is normal, and both its mean and its variance are the `strength`
+
+        Q = E[(w0² - mmse(σ²Λ/δ))/(σ²Λ)].
+
+    With equally likely classes, the error is then Φ(-√Q).
     """
     data = setting.data
     prior = Prior(setting.data.covariates)
@@ -204,6 +228,7 @@ def _of_mixture(setting: Setting) -> Model:
     error_by_guessing = setting.in_parameters(sp.Min(s.pi1, 1 - s.pi1))
     steps = narrative.of_mixture(data, worked_out(strength), stated)
     phases: tuple[Phase, ...] = (Phase("easy", PhaseKind.EQUATIONS, sp.Gt(size, 0, evaluate=False), _EASY),)
+    # An `OfLaw` is a posterior mean that could not be written in Gaussian integrals, and is left to numerical code.
     if explicit["error"].has(OfLaw):
         return Model(
             "bayes", TITLE, setting.parameters, (), {}, _named(list(outputs)), phases, steps=steps,

@@ -1,16 +1,16 @@
-"""Numerical stand-ins for the parameters that stay symbols in a formula, a series or a theorem.
+"""Numerical stand-ins for the parameters that stay symbols, and the choice of the equations that a formula comes from.
 
-The user gives values to some parameters, and the rest stay symbols. To check a result, or to find which equations hold,
-the symbols need numbers too. `reference_points` supplies ordinary ones.
+A user may ask for a formula, a series or a theorem about an estimator's high-dimensional limit, with values for only
+some of its parameters. Two things must then be settled.
 
-A model is the fixed-point equations of an estimator's limit. It may have different equations in different regions of
-its parameters, its phases. In some phases a second system of equations replaces the model's own, as where the fit
-interpolates, and this is called a handover. A `Piece` is one phase together with the system that is valid in it.
-`piece_for` finds the piece that the given values select, which is the one that the formula or the series is derived
-from.
+The result is checked numerically, so the other parameters need numbers too. `reference_points` supplies ordinary ones,
+such as 1.14 and 1.35 for two positive parameters. Round or equal values could hide an error by cancelling.
 
-A value may be at an end of its domain, as lambda = 0 is. `piece_at_ends` then derives the model again with that number
-in place of the parameter, which is said to be `pinned`.
+The limit may also have different equations in different regions of the parameters, its phases. `piece_for` finds the
+phase that the given values select, with the equations that are valid in it, and returns the two as a `Piece`. For the
+LASSO with `lambda=0+` and fewer samples than features, those are the equations of basis pursuit. Such a change to
+another system of equations is called a handover. If a value is an endpoint of its domain, as lambda = 0 is, the model
+is first derived again with that number in place of the parameter, which is then said to be `pinned`.
 """
 
 import math

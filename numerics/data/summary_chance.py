@@ -1,16 +1,23 @@
-"""How likely it is that a row of numbers agrees by accident with the sums, means or deviations of other rows.
+"""Tests whether a row of a table holds the sums, means or standard deviations of other rows, or is an ordinary sample.
 
 A user's table of data may have rows of totals or means, which would ruin a regression if they were fitted as samples.
-`summary_rows` leaves out the rows that this module finds too unlikely to be samples. A row's *label* is a word such as
-"total" or "mean" in one of its cells.
+But a sample can also equal such a statistic by accident, above all where the numbers are few and round. So this module
+estimates the probability of that accident, which the code calls the `chance`. It is a rough score, and no p-value.
 
-A summary row agrees with a statistic of each column up to the rounding of its last decimal. A sample may do so by
-accident, above all where the numbers are few and round. The chance of that is estimated for each cell, as the share
-of the column's range or of its values that lies within the rounding, and the cells' chances are multiplied. The
-figure is a rough score and no p-value. It is inf where a row disagrees.
+A cell agrees with its column if it equals one of the column's statistics to within a tolerance, which is half a unit of
+its last decimal. Its probability is then the larger of
 
-A "plain sum" is a sum that lies far from all its terms, as the total of many positive numbers does. No ordinary
-sample looks like that, so two plain sums settle the matter.
+    the fraction of the column's values within the tolerance of the cell,   4·tolerance/(the column's range).
+
+A row's probability is the product over its cells, or inf if a cell disagrees. `summary_rows` drops a row whose
+probability is below 0.002, or below 0.5 if the row has a *label*: a word such as "total" or "mean" in one of its cells.
+
+For example, under the column 1, 4, 11, the cell 5.33 agrees with the mean, with the probability 4·0.005/10 = 0.002. A
+row with two such cells is dropped.
+
+The cell 16 would be the column's sum. It is also further from the median than the range is wide, as a sample hardly
+ever is, and is then called a *plain sum*. If at least two of a row's numbers, and at least half of them, are plain
+sums, its probability is taken as 0 whatever its other cells hold.
 """
 
 import math

@@ -1,21 +1,25 @@
-"""Testing a proposed root of one system of equations on one cell (a box of parameter values), and deciding signs there.
+"""Proves that a model's equations have a root on a box of parameter values, and decides inequalities at that root.
 
-A model's results are formulas in the root of its equations. To prove their digits, or a claim such as error < 1/5, the
-engine must show that a true root lies near a numerical one at every point of the cell, and bound the formulas there.
-Krawczyk's test, an interval form of Newton's method, shows that. A search only proposes the numerical roots. It may try
-any number of them, and cannot make a wrong one pass.
+A model's outputs are formulas g(x, θ), where the unknowns x solve equations F(x, θ) = 0 at the parameters θ. To certify
+digits, or to prove a claim such as error < 1/5, the engine must show that a root exists for every θ in a box (a
+*cell*), and bound g there. A numerical search proposes an approximate root. Krawczyk's test, an interval form of
+Newton's method, then either confirms a true root near it or fails. So the search need not be trusted.
 
-1. A `Site` is a system, a cell and a `Question`: the quantities or the comparisons that are wanted at the root.
-2. `Site.prepare` simplifies and compiles those formulas, with the conditions under which they exist (their *needs*).
-3. `attempt` runs the interval test of `enclosures` round a proposed root, and gives an `Outcome`.
-4. The outcome has a ball (an interval of Arb's) round each formula, which holds on the whole cell. It decides a
-   condition from the signs of those balls, and turns to exact algebra where a ball allows both answers.
+For example, take x² = θ on the cell 4 ≤ θ ≤ 4.1, and the claim x < 2.1. The test might enclose a root in [1.99, 2.03].
+Then x - 2.1 lies in an interval of negative numbers, which proves the claim on the cell.
 
-The *axes* are the parameters that have a range on the cell. A *crossing* is a form of the equations that stays smooth
-across a phase boundary at which the weights' norm reaches 0. A formula is a `Term`, a plain tree of operations. A
-condition is an `and` or an `or` of *leaves*. A leaf says that the formula `leaf.args[0]` is finite, or that its sign is
-among those in `leaf.value`. So a <= b is the leaf with the formula a - b and the signs {-1, 0}, and the needs of log(q)
-are the leaf with q and {1}.
+1. A `Site` is a system of equations, a cell and a `Question`: the quantities or comparisons that are wanted at the
+   root.
+2. `Site.prepare` simplifies and compiles those formulas. Simplifying can hide a division by 0, so each keeps its
+   `needs`: the condition under which it is defined as written, such as q > 0 for log(q).
+3. `attempt` runs the test round a proposed root. Its `Outcome` has a *ball* (an interval of the library Arb) for each
+   formula, which contains that formula's value on the whole cell.
+4. The outcome decides a condition from the signs of those balls. It turns to exact algebra where a ball allows both
+   answers, as it must where the two sides are equal.
+
+A formula is a `Term`, a plain tree of operations. A condition is an `and` or an `or` of *leaves*. A leaf says that the
+formula `leaf.args[0]` is finite, or that its sign is among those in `leaf.value`. So a <= b is the leaf with the
+formula a - b and the signs {-1, 0}.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -80,9 +84,13 @@ class Prepared(NamedTuple):
 def _prepare(
     equations: Equations, question: Question, axes: tuple[int, ...], crossing: Crossing | None, kind: Kind
 ) -> Prepared:
-    """The question simplified, with an encloser for every formula whose value or sign it depends on."""
+    """The question simplified, with an encloser for every formula whose value or sign it depends on.
+
+    `axes` are the indices of the parameters that have a range on the cell. The model's `requirements` are formulas that
+    must be positive for a root to count. `crossing` and `kind` are as in `Site`.
+    """
     model = equations.model
-    # Only the points with a positive norm are answered by a crossing.
+    # A crossing's outputs are used only where the weights' norm is positive, so they may be simplified as if it were.
     view = equations if crossing is None else equations.where_positive(crossing.norm)
     asked = [Asked(view.simplify(term), view.existence.of(term)) for term in question.terms(model, question.subject)]
     needs = equations.needs(question.varied)
@@ -104,10 +112,12 @@ class Site:
 
     Attributes:
         model: The model whose equations are solved.
-        path: Where that model is within the proof's own.
+        path: Empty for the model that the proof is about. A phase boundary has equations of its own, and its path is
+            the names that lead to it, such as ("delta_star",).
         ends: The cell: the two ends of each parameter, which are the same term where it is fixed.
         question: What is asked of the root.
-        crossing: The crossing to which the model belongs, if any.
+        crossing: Set if the model is a form of the equations that stays smooth where the fitted weights shrink to 0,
+            so that a cell may cross that phase boundary. Its root is the fit only where its unknown `norm` is positive.
         kind: The class that encloses the root. Only `Encloser` itself proves anything; a subclass may just estimate.
     """
 

@@ -1,21 +1,25 @@
-"""The first quadrature panels of an integral in float64, for many points of the parameters at once.
+"""The first subdivision for the adaptive quadrature of a Gaussian integral, in float64, at many parameter values.
 
-A model's equations contain Gaussian integrals, which a table needs at every point of its grid. An adaptive quadrature
-trusts its own error estimate, and that is blind to a step or a peak that falls between all its nodes. So the first
-subdivision is chosen here from the integrand's formula.
+A table needs the integrals in a model's equations at every point of its grid. An adaptive quadrature trusts its own
+error estimate, which is blind to a step or a peak that falls between all its nodes. So the first subintervals, the
+*panels*, are chosen here from the integrand's formula. `FloatIntegrator` then halves them wherever its error shows.
 
-A *panel* is a subinterval that gets one Gauss rule. An integrand is f(z)·φ(*position*(z)), and the normal density φ is
-its *weight*. For a plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*.
-The panels cover the window in which the weight is within exp(-*depth*/2) of its peak. They are halved until no narrow
-step or peak, a *feature*, can hide in one. `Features` supplies two tests for that:
+The integrals are normal means. Most are means over x ~ N(m, s²) of a function of the prox z of a loss or a penalty. The
+prox seldom has a formula, but its inverse x(z) has one, so the mean is written as
 
-- The position, and the argument of each function such as Φ (together, `graded`), must change little over a panel. For
-  Φ(1000·z), the panels shrink to a width of a few thousandths near z = 0.
-- An argument that is not monotone, or a divisor, can dip towards 0 and back unseen. It has one of the `curvatures`, a
-  formula that is about 1/d² at the distance d from the dip. A panel is *rough* if it is wide compared with d.
+    ∫ factor(z)·φ(position(z)) dz,   with position(z) = (x(z) - m)/s.
 
-`FloatIntegrator` then halves the panels further wherever its error shows. Each panel's *owner* is the index of its
-point. The values that the integrand is `given` are arrays over the points, or scalars that all points share.
+φ is the standard normal density, and φ(position) is called the *weight*. For a plain mean over a standard normal z, the
+position is z. The panels cover the range in which the weight is not negligible, and are halved until both of these hold
+on each:
+
+- The position changes little, and so does the argument of each step-like function such as Φ. For Φ(1000·z), the panels
+  shrink to a width of a few thousandths near z = 0.
+- The panel is not wide compared with its distance from any dip towards 0 of a divisor, or of an argument that is not
+  monotone. The first test can miss such a dip, as that of 1000·(z - 1)² at z = 1.
+
+`Features` supplies the formulas for these two tests: `graded` has the position and the arguments, and each of the
+`curvatures` is about 1/d² at the distance d from a dip.
 """
 
 from collections.abc import Sequence
@@ -37,7 +41,7 @@ _FIRST_PARTS = 6
 _MOST_ACTIVE = 32
 """A point with more panels still to halve has failed."""
 _MOST_CHANGE = 1.1
-"""How much the position or a feature's argument may change over one panel, on an asinh scale."""
+"""How much the position or a step-like function's argument may change over one panel, on an asinh scale."""
 
 
 def as_columns(given: Sequence[Any], owner: Owners) -> list[Any]:
@@ -55,7 +59,13 @@ class FloatMesh:
         )
 
     def panels(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[Panels, Any]:
-        """The panels of all the points, and a mask of the points for which none could be laid."""
+        """The panels of all the points, and a mask of the points for which none could be laid.
+
+        A point is one set of parameter values, and a panel's `owner` is the index of its point. `given` has the
+        integrand's other inputs, as arrays over the points or as scalars that all share. The panels cover the z from
+        `lower` to `upper` at which the weight is at least exp(-depth/2) of its peak. The position's slope is at least
+        1/`scale`, which bounds how far out those z lie.
+        """
         count = len(scale)
         everyone = np.arange(count)
         at_zero, nearest = self._positions(count, lower, upper, given)
@@ -95,26 +105,26 @@ class FloatMesh:
         return at_zero, np.clip(np.zeros(count), least, most)
 
     def _at(self, program: Program, z: Floats, given: list[Any], owner: Owners) -> list[Floats]:
-        """A program of features at a row of values z for each owner. Any inner integral's variable is held at 0."""
+        """A test's formulas at a row of values z for each owner. Any inner integral's variable is held at 0."""
         inner = [0.0] * len(self._features.inner_variables)
         return [np.broadcast_to(value, z.shape) for value in program(z, *inner, *as_columns(given, owner))]
 
     def _is_rough(self, panels: Panels, lower: float, upper: float, given: list[Any]) -> Any:
-        """Which panels are too wide for a narrow feature near them, other than one at a limit."""
+        """Which panels are too wide for a dip near them. A dip at a limit of the integral does not count."""
         nodes, _ = rule(checked=False)
         width = (panels.upper - panels.lower)[:, None]
         z = panels.lower[:, None] + width * (1 + nodes) / 2
-        # At a distance d from such a feature, the curvature is about 1/d².
+        # At a distance d from a dip, the curvature is about 1/d².
         curvature = np.fmax.reduce(np.abs([np.zeros(z.shape), *self._at(self._curvatures, z, given, panels.owner)]))
         to_limit = np.minimum(z - lower, upper - z)
         return ((curvature * width**2 > ROUGH_PANEL) & (curvature * to_limit**2 > ROUGH_END)).any(axis=1)
 
 
 def _changes_much(position: Floats, nearest: Floats, arguments: list[Floats]) -> Any:
-    """For each pair of neighbouring edges, whether the weight or a feature's argument changes much between them."""
+    """For each pair of neighbouring edges, whether the weight or one of the `arguments` changes much between them."""
     # The weight is exp(-fallen²/2) of its peak, which is at the position `nearest`.
     fallen = np.copysign(np.sqrt(np.maximum(position**2 - nearest**2, 0)), position)
-    # asinh is linear near 0 and logarithmic far out, so panels grow with their distance from a feature. The 4 and the 3
+    # asinh is linear near 0 and logarithmic far out, so panels grow with their distance from a step. The 4 and the 3
     # are tuned, and set the widths of the linear parts.
     grades = [np.arcsinh(fallen / 4), *(np.arcsinh(argument / 3) for argument in arguments)]
     return np.any([~(np.abs(np.diff(grade, axis=1)) < _MOST_CHANGE) for grade in grades], axis=0).ravel()

@@ -1,14 +1,21 @@
 """Inner means E[Zʲ·k(a + bZ)] at high precision, for the many values of a that an outer integral asks for.
 
-Z is standard normal, and the *kernel* k is a smooth function of the *line* a + bZ. A new quadrature for each a would be
-most of the cost of a double integral. So k is evaluated on one trapezoid grid y, of step h, for all a near some a₀.
-With the *shift* d = (a - a₀)/b, the mean is
+An estimator's limiting equations may contain a double normal mean, such as E f(G, E[sigmoid(c·G + b·Z) | G]) for
+standard normals G and Z. The inner mean is needed at every node of the outer quadrature, each time with another
+a = c·G. A new quadrature for each would be most of the cost. So the smooth function k, the *kernel*, is evaluated on
+one trapezoid grid for all a near some a₀, and only the normal density φ is moved.
 
-    exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h.
+Put y = Z + d, with the *shift* d = (a - a₀)/b. Then a + bZ = a₀ + b·y, and φ(y - d) = φ(y)·exp(d·y - d²/2). So on nodes
+y with the step h,
 
-This follows from putting y = Z + d, since φ(y - d) = φ(y)·exp(d·y - d²/2). The nodes y are evenly spaced, so the sum is
-a polynomial in exp(d·h), which Arb evaluates quickly. A grid's *centre* a₀/b is a whole number, so |d| ≤ ½. The numbers
-are *balls*, Arb's intervals, but the errors of the rule are estimated and not proved.
+    E[Zʲ·k(a + bZ)] ≈ exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h.
+
+The nodes are evenly spaced, so the sum is made of polynomials in exp(d·h) whose coefficients do not depend on a. A
+grid's *centre* a₀/b is the whole number nearest to a/b, so |d| ≤ ½. For b = 1, every a from 2.5 to 3.5 uses the grid
+with the centre 3.
+
+In the code, a + bZ is the `line`, a is the `offset` and b is the `slope`. The numbers are *balls*, the intervals of the
+library Arb, but the errors of the rule are estimated and not proved.
 """
 
 import math
@@ -81,6 +88,7 @@ class ShiftedMeans:
         for argument in arguments:
             operation = graph.operations[argument]
             lines.add(operation.arguments[0] if operation.name == "negate" else argument)
+        # An integral is an inner one if some of its other inputs, the `given`, depend on an outer variable.
         is_inner = any(map(graph.free, integrands.given))
         if len(lines) != 1 or not is_inner:
             return None
@@ -124,6 +132,7 @@ class ShiftedMeans:
         """The grid round a centre, or None if it would need too many nodes or is not accurate enough."""
         bits = ctx.prec + 10
         steepness = abs(float(slope))
+        # The step must resolve both the normal density and the kernel, which varies on the scale 1/|b|.
         step = arb(min(WEIGHT_STEP / bits**0.5, FEATURE_STEP / bits / steepness))
         reach = (1.4 * bits + 10) ** 0.5 + min(steepness, _MOST_TILT)  # φ falls by 2⁻ᵇ at about √(1.4·b)
         count = math.ceil(2 * reach / float(step))

@@ -1,16 +1,25 @@
-"""Proved bounds on the tails of integrals against a Gaussian weight, which certified quadrature adds to its error.
+"""Proved bounds on the tails of Gaussian integrals, for the results whose digits are certified.
 
-An integrand, or *body*, is a factor times the *weight* φ(*position*), where φ is the normal density. The position is
-the variable itself, or a function that rises with it by a slope of at least 1/*scale*. Beyond an edge, write the
-variable as edge ± scale·v with v ≥ 0. The position then moves outwards by at least v, so if it starts at the distance
-γ > 0 from 0, the weight is at most φ(γ)·exp(-γ·v).
+Quadrature covers only a finite range, so a proof must add a bound on the two tails that are left out. The integrals are
+those in an estimator's limiting equations. Most are means over x ~ N(m, s²) of a function of the prox z of a loss or a
+penalty. The prox seldom has a formula, but its inverse x(z) has one, so the mean is written as
 
-Each operation in the body is bounded by size·exp(rate·v), perhaps times the weight, from the bounds on its arguments.
-The tail is then at most scale·size·φ(γ)/(γ - rate). For example, take z·φ(z) beyond the edge 10. There
-z = 10 + v ≤ 11·exp(v), so the size is 11 and the rate is 1. The bound is 11·φ(10)/9, where the true tail is φ(10).
+    ∫ factor(z)·φ(position(z)) dz,   with position(z) = (x(z) - m)/s.
 
-The numbers are *balls*, Arb's intervals. A comparison of balls is true only if it is certain, so `not x > 0` is weaker
-than `x <= 0`.
+φ is the standard normal density, and φ(position) is called the *weight*. The position rises with a slope of at least
+1/`scale`, which is 1/s here. For a plain mean over a standard normal z, the position is z and the scale is 1.
+
+Beyond the edge of the range, write z = edge ± scale·v with v ≥ 0. If the position at the edge is at the distance γ > 0
+from 0, the weight is then at most φ(γ)·exp(-γ·v). The factor is bounded by size·exp(rate·v), one operation of its
+formula at a time. So for γ > rate,
+
+    |tail| ≤ scale·size·φ(γ)/(γ - rate).
+
+For example, take z·φ(z) beyond the edge 10. There z = 10 + v ≤ 11·exp(v), so the size is 11 and the rate is 1. The
+bound is 11·φ(10)/9, where the true tail is φ(10).
+
+The code calls a whole integrand a *body*. Its numbers are *balls*, Arb's intervals. A comparison of balls is true only
+if it is certain, so `not x > 0` is weaker than `x <= 0`.
 """
 
 from collections.abc import Sequence
@@ -178,7 +187,7 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
             return _square(a)
         case "divide":
             return _multiply(a, _reciprocal(b))
-        case "clamp":
+        case "clamp":  # cuts off a negative part that is only rounding
             return a if a.is_nonnegative else replace(a, least=arb(0))
         case "exp":
             return _exponential(a)

@@ -1,11 +1,12 @@
 """Draws the samples of a finite data set from any data model, for a simulation.
 
-A data model describes one sample in its `Sampling`: the law of its class, any further random draws such as noise, a
-formula for each feature, and a formula or a law for the response y. Those may use the true weights w0, a normal part z,
-and the true score u = x·w0/√p, for p features. A data set has delta·p samples.
+A simulation fits an estimator to such data sets, to check its derived high-dimensional limit. A data set has p features
+and delta·p samples. A data model describes one sample in its `Sampling`: the law of its class, any further random draws
+such as noise, a formula for each feature, and a formula or a law for the response y. Those may use the true weights w0,
+a normal vector z, and the true score u = x·w0/√p. For linear regression, x = z and y = u + noise.
 
-Where it can, the sampler keeps the shares of classes and the moments of normal laws exact instead of random. That does
-not change the limit, and it makes the trials vary less.
+Where it can, the sampler keeps the proportions (`shares`) of classes and of mixture components, and the moments of
+normal laws, exact instead of random. That does not change the limit, and it makes the trials vary less.
 """
 
 import math

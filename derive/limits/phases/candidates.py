@@ -14,19 +14,9 @@ subdifferentials gives the `Tangent`, the problem whose cost is the directional 
 Take the loss |t| and a noise that is exactly 0 in 90% of the samples. At the true weights the residual t is the noise.
 So 90% of the samples have the slopes [-1, 1], and each of the others has the one slope sign(t).
 
-The samples come in groups (`GroupInput`), such as the classes, and the features come in cases (`Case`), one for each
-component of their law. A gap is a formula in the parameters that the derivation takes not to be 0. For example, a noise
-with a point mass at a misses the kink of |t| unless a = 0, so a is a gap.
-
-In a group, t is mean + load·`LATENT` + own·`own_normal`, for the standard normals behind the true score and the
-sample's noise, and `group.weight` is the group's probability. In a case, `shape` is the true weight before rescaling. A
-case is null if its features have no variance, and otherwise seen.
-
-An output is a formula in means over the training samples, fresh samples or weights, where `VALUE` is the loss or the
-penalty itself. It may also use the equations' unknowns. Of those, m and q are the covariance of the fitted score with
-the true one and its variance, so both are the true score's variance ρ₀ at the truth, and 0 at zero weights. V is the
-step of the loss's prox, and N is the mean of w², whose root is `NORM`. The Lagrange multipliers (the hats) have no
-value at a candidate.
+The `Potential` describes the estimator and its data in the limit. Its samples come in groups (`GroupInput`), such as
+the two classes. Its features come in cases (`Case`), one for each component of the joint law of a feature's variance
+and its true weight. The cases with the variance 0 are listed as `null`, and the others as `seen`.
 """
 
 from collections.abc import Callable, Iterator
@@ -81,7 +71,7 @@ _Splitter = Callable[[Convex, RandomValue], tuple[list[_Subset], frozenset[Expr]
 
 
 def group_mean(entry: GroupInput, formula: Expr) -> Expr:
-    """A group's share times its mean of a formula in the group's own random variables."""
+    """A group's probability, `group.weight`, times its mean of a formula in the group's own random variables."""
     over_noise = over_hidden(expectation(entry.group.weight * formula, [s.own_normal]))
     return expectation(over_noise, [LATENT])
 
@@ -112,17 +102,25 @@ class CandidateFit:
     is_bias_free: bool = False
 
     def argument(self, entry: GroupInput) -> RandomValue:
-        """The margin or residual t of a group's samples at this fit, as a random value."""
+        """The margin or residual t of a group's samples at this fit, as a random value.
+
+        `LATENT` and `own_normal` are the standard normals behind a sample's true score and its noise. `entry.mean` is
+        the rest of t, as a formula in the intercept and in m, the overlap of the fit with the true weights.
+        """
         value = entry.mean + entry.load * LATENT + entry.own * s.own_normal
         value = value.xreplace({s.m: sp.S.Zero, s.bias: self.bias})
         return RandomValue(value, s.own_normal, partial(group_mean, entry))
 
     def weight(self, case: Case) -> RandomValue:
-        """The candidate's weight on one case of the features that vary."""
+        """The candidate's weight on one case of the features that vary: the true weight `case.shape`, or else 0.
+
+        `case.late` has the eigenvalues of the covariance that the true weight's law may still contain as symbols.
+        """
         value = put_into_draws(case.shape, case.late) if self.is_truth else sp.S.Zero
         return RandomValue(value, LATENT, case.mean)
 
     def _typed_loss(self, entry: GroupInput) -> Expr:
+        """A group's loss as a formula in t, with `NORM`, the root mean square of the weights, set to 0."""
         setting = self.potential.setting
         return put_in(setting.loss_at(setting.response_of(entry.group)), {NORM: sp.S.Zero})
 
@@ -188,7 +186,12 @@ class CandidateFit:
         return self._tangent(_by_normal_cones)
 
     def _tangent(self, split: _Splitter) -> Tangent:
-        """The samples and the weights, divided by `split` into subsets that each have one interval of slopes."""
+        """The samples and the weights, divided by `split` into subsets that each have one interval of slopes.
+
+        The division may hold only if some formulas in the parameters are not 0, and these are collected as `gaps`. For
+        example, a noise with a point mass at a misses the kink of |t| unless a = 0, so a is a gap. So is the
+        probability of a group or a case, if it can be 0.
+        """
         setting = self.potential.setting
         samples = []
         weights = []
@@ -210,7 +213,9 @@ class CandidateFit:
     def _displaced(self, entry: GroupInput) -> GroupInput:
         """The change in a group's t when the fit moves away from the candidate.
 
-        If t is on a breakpoint of the loss that moves with the weights' norm, the change is measured from that point.
+        A loss may depend on the weights' norm r = √N, as max(0, 1 - t + ε·r) does in adversarial training. Its kink,
+        here at t = 1 + ε·r, then moves with r at the `speed` ε. If t is on such a kink, the change is measured from the
+        moving kink. `rise` is the loss's derivative in r, and `SLOPE` stands for its slope in t.
         """
         if self.is_truth:
             return entry._replace(mean=-s.bias)
@@ -232,7 +237,11 @@ class CandidateFit:
         return with_norm_terms(entry, sp.S.Zero, rise)
 
     def over_samples(self, body_of: Callable[[GroupInput], Expr]) -> Expr:
-        """The mean over the samples of a formula in t, which may differ from group to group."""
+        """The mean over the samples of a formula in t, which may differ from group to group.
+
+        `among_samples` tests whether heavy tails make the mean diverge, for all parameters (`is_certain`) or only for
+        some. It expects a formula in a prox, so t is passed as the prox of the zero function, `NO_LOSS`.
+        """
         total = sp.S.Zero
         infinite = []  # the values of the parameters at which heavy tails make the mean diverge
         for entry in self.potential.inputs:
@@ -281,7 +290,18 @@ class CandidateFit:
         return values.pop() if len(values) == 1 else sp.nan
 
     def _value_at_its_bias(self, formula: Expr) -> Expr:
-        """An output's value at this fit with the intercept `bias`; nan if it needs an unknown with no value here."""
+        """An output's value at this fit with the intercept `bias`; nan if it needs an unknown with no value here.
+
+        An output is a formula in means over the training samples, fresh (test) samples or weights, in which `VALUE` is
+        the loss or the penalty itself. It may also use the unknowns of the fixed-point equations:
+
+        - m, the covariance of the fitted score with the true one, and q, the fitted score's variance. Both are the true
+          score's variance ρ₀ at the true weights, and 0 at zero weights.
+        - V, the step of the loss's prox. It is 0 at zero weights, and has no value at the true ones.
+        - N, the mean of w², and `q_free`, the variance that the fit adds to a fresh sample's t.
+        - The Lagrange multipliers (`hats`), which have no value here. Nor has `L_hat`, the slope of any outer function
+          that is applied to the total loss, so an output is defined only if that cancels.
+        """
         setting = self.potential.setting
         data = setting.data
         if formula.has(*self.potential.hats) or (self.is_truth and formula.has(s.V)):

@@ -1,27 +1,28 @@
-"""Puts together the list of an estimator's phases, with each phase's condition, boundary and outputs.
+"""Lists an estimator's phases: the ranges of the sample size in which its limit has different forms.
 
-The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. A
-`Setting` states it with the law of its data. As the samples and features grow in proportion, its outputs (such as the
-test error) follow from fixed-point equations, which say that a scalar function, the `Potential`, is stationary.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. As
+the samples and features grow with the ratio δ, its outputs, such as the test error, usually follow from the root of
+some fixed-point equations. That is the regular phase. For other δ the equations have no root, and the solver must be
+told what to report. These are the special phases:
 
-Those equations have a root only in a part of the parameter space, so the solver must be told what holds in the rest. A
-phase is a region of the parameters in which the answer has one form, and the regular phase is that of the equations.
-`with_phases` takes the `Model` of the equations, asks the other modules of this folder for the special phases, and
-attaches what they find:
+    recovered                  δ > threshold    the fit equals the true weights
+    collapsed                  δ ≥ threshold    the fitted weights are all zero
+    inseparable, infeasible    δ ≥ threshold    no fit meets the constraints
+    underdetermined            δ ≤ threshold    there is no single best fit
 
-- recovered and collapsed: the fit is exactly the true weights or zero (an "exact" fit, and the `candidate` that is
-  tested for optimality), and the outputs have closed forms;
-- inseparable and infeasible: no fit meets the constraints;
-- underdetermined: there is no single best fit.
+In the first two the fit is known, and is called exact, so the outputs have closed forms. The others have no outputs. A
+threshold depends on the other parameters, and usually solves equations of its own. So it is stored as a small `Model`,
+called a boundary, whose one output is the threshold.
 
-A special phase holds on one side of a boundary in δ, the number of samples per feature. Each boundary is a small
-`Model` of its own, whose one output is the threshold. The hard-margin SVM, for example, gets the boundary delta_star,
-the phase "inseparable" for δ ≥ delta_star, and its regular phase "separable" below that.
+For example, the hard-margin SVM gets a boundary with the output delta_star, the phase "inseparable" for δ ≥ delta_star,
+and its regular phase, named "separable", for δ < delta_star.
 
-A search may fail while the parameters are symbols, as when their values decide whether samples lie on a kink of the
-loss. The list of phases may then be incomplete, and the model records why in its field `doubt`.
+The other modules of this folder derive the thresholds. `with_phases` calls them, and attaches the results to the model
+of the regular equations. They work from the estimator's `Potential`, the scalar function whose stationary point gives
+those equations. Its `setting` has the loss, the penalty and the law of the data.
 
-`with_interpolating` adds one more phase, in which every residual is 0, for costs such as the square-root LASSO's.
+A threshold cannot always be derived while the parameters are symbols, as when their values decide whether samples lie
+on a kink of the loss. A phase may then be missing from the list, and the model records why in its field `doubt`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -100,7 +101,7 @@ def with_phases(
         potential: The estimator's potential.
         outputs: The outputs as means that are not yet worked out, to be taken at the true weights.
         at_zero: Returns the outputs in the form that suits zero weights. It is called only if the weights can collapse.
-        shortcuts: Shorter forms of some boundaries.
+        shortcuts: Known equations with fewer unknowns for two boundaries of the SVM, to use where they apply.
     """
     setting = potential.setting
     potential = _as_linear_if_it_is(potential)
@@ -124,6 +125,7 @@ def with_phases(
     special += _phases_without_solution(finder, setting, shortcuts)
 
     doubts = finder.doubts
+    # A coefficient that may be 0, as tau in tau·w², can change which fits are best, and so the phases.
     if any(map(vanishing_sizes, (setting.convex_penalty, *setting.convex_losses.values()))):
         doubts.append("some values of the parameters flatten a piece of the loss or the penalty")
     model = replace(model, doubt=doubts[0] if doubts else "")
@@ -206,10 +208,11 @@ def with_interpolating(
 ) -> Model:
     """Add the phase in which every loss is least, as when the square-root LASSO fits the data exactly.
 
-    In that phase the fit is that of the `constrained` estimator, which minimises the penalty among such fits. The model
-    records this as a `Handover`, which tells the solver to solve that estimator's equations in place of the model's
-    own. The phase lasts while their unknown q̂, which measures the mean square of the constraints' multipliers, is
-    below the `bound`.
+    In that phase the fit is that of the `constrained` estimator, which minimises the penalty among such fits. One
+    unknown of its equations, q̂, measures the mean square of the constraints' Lagrange multipliers. The constrained fit
+    is optimal for the original cost while q̂ < `bound`, since those multipliers are then a subgradient of the loss
+    term. So this phase has no threshold in δ. The model gets a `Handover`, which tells the solver to solve the
+    constrained equations, and to use their outputs if the `margin` bound - q̂ is positive.
 
     `outputs` are those of the constrained estimator. `conditions` are the formulas of the user's file, all of which
     must be defined at a solution.
@@ -247,10 +250,11 @@ def _with_boundaries(model: Model, setting: Setting, phases: list[Phase], specia
 
 
 def _gated(boundary: Model) -> Model:
-    """The boundary, with its requirements added to the conditions of its closed-form values.
+    """The boundary, with each closed-form value restricted to the parameters at which it is valid.
 
-    A requirement is a formula that must be positive for the boundary to be valid. The solver checks those only at a
-    root of the equations, so a value that needs no root would escape them.
+    A boundary is a `Model`, so it may have phases of its own, in which the threshold is a plain formula or is infinite.
+    Its `requirements` are formulas that must be positive for the threshold to be valid. The solver checks those only at
+    a root of the boundary's equations. A closed form needs no root, so here they are added to its phase's condition.
     """
     if not boundary.requirements:
         return boundary
@@ -281,7 +285,11 @@ def _threshold(boundary: Model) -> Symbol:
 
 
 def _exact_phase(found: ExactPhase, outputs: Outputs) -> _SpecialPhase:
-    """The recovered or the collapsed phase, with each output's value at that fit."""
+    """The recovered or the collapsed phase, with each output's value at that fit.
+
+    The `candidate` is the fit: the true weights if `is_truth`, and otherwise zero weights. Its intercept is `bias`, and
+    `is_bias_free` says that other intercepts are just as good.
+    """
     candidate = found.candidate
     threshold = _threshold(found.boundary)
     values = {name: candidate.value_of(formula) for name, formula in outputs.formulas.items()}
@@ -307,7 +315,11 @@ def _exact_phase(found: ExactPhase, outputs: Outputs) -> _SpecialPhase:
 
 
 def _always_optimal(model: Model, setting: Setting, own: _SpecialPhase) -> Model:
-    """The model of an estimator whose exact fit is optimal at every sample size, so that no equations are left."""
+    """The model of an estimator whose exact fit is optimal at every sample size, so that no equations are left.
+
+    Least squares on noiseless data is an example. The true weights always have the loss 0, but are the only such fit
+    only for δ > 1. So the exact fit's phase takes the place of the regular one, and the rest is underdetermined.
+    """
     exact = own.phase
     reason = "the constraints and the least cost leave many fits, and the exact one is only one of them"
     phases = [
@@ -320,7 +332,12 @@ def _always_optimal(model: Model, setting: Setting, own: _SpecialPhase) -> Model
 
 
 def _steps(special: _SpecialPhase) -> Iterator[Step]:
-    """The steps of the derivation that state a special phase's outputs, if it has any, and its boundary."""
+    """The steps of the printed derivation that state a special phase's outputs, if it has any, and its boundary.
+
+    A boundary's equations are those of a simpler estimator. At an exact fit, the loss and the penalty are replaced by
+    their directional derivatives there, and the displacement from that fit is given the size 1. For a threshold of
+    existence, they are replaced by constraints. Their proxes are then projections, whose step is set to 1.
+    """
     phase = special.phase
     boundary = special.boundary
     ((name, value),) = boundary.outputs.items()

@@ -1,7 +1,9 @@
 """The algebra of *curves*: quadratics in a distance v ≥ 0, with which an integrand is bounded in a tail.
 
-An integrator must bound ∫|f| beyond its last node. If log|f| is below a curve at every distance v from that node,
-`log_integral` gives such a bound. The other operations here build that curve from curves for the parts of f.
+An estimator's limiting equations contain Gaussian integrals ∫ f(z) dz, whose quadrature stops at some last node. The
+error estimate must include the tail beyond it. Let v be the distance from that node. If log|f| ≤ c + s·v - n·v² for all
+v ≥ 0, the tail is at most an exponential or a Gaussian integral, which `log_integral` gives in closed form. The other
+operations here build that curve from curves for the parts of f's formula: sums, products, roots and so on.
 
 A curve's coefficients depend on the model's parameters. So they are not numbers but nodes of a graph of operations,
 which is compiled once and evaluated for many parameters. A *test* is a node too, and holds where it is positive. What
@@ -234,7 +236,11 @@ class Curves(Arithmetic):
     def logarithm(self, size: BoundCurve) -> BoundCurve:
         """A curve above the logarithm of a size, whose slopes are at most 1/2.
 
-        With m as below, constant + slope·v + bend·v² is at most m·(1 + r·v + r²v²/2), and so at most m·exp(r·v).
+        Take m = max(constant, 2·slope, 8·bend) and r = max(slope/m, √(2·bend/m)), so that r ≤ 1/2. Then
+
+            constant + slope·v + bend·v² ≤ m·(1 + r·v + r²v²/2) ≤ m·exp(r·v),
+
+        and the result is log(m) + r·v. The other three terms enter m in the same way.
         """
         if size == self.flat(size.constant):
             return self.flat(self.apply("log", size.constant))

@@ -1,25 +1,27 @@
-"""A bound on an inner mean, as the variable of the outer integral moves into its tail.
+"""A bound on the inner mean of a double integral, as the outer variable moves into its tail.
 
-A double Gaussian mean E f(G, H) is computed by quadrature over a finite range of G, so its error needs a bound on the
-tails that are left out. That bound is read from the formula of the outer integrand, which contains the mean over H. The
-formula is a graph, `source`, with one node for each operation. `upper(x, side)` bounds side·x for a node x and a side
-of ±1, `log_upper` bounds log|x|, and `size` bounds |x|.
+An estimator's limiting equations may contain a double mean E f(G, H). Its quadrature covers only a finite range of G,
+so the error estimate needs a bound on the tail beyond. The outer integrand contains the inner mean over H, and this
+module bounds that mean from the formula of f.
 
-Bounds here are *curves*: quadratics in distances. The inner variable is measured by a distance v ≥ 0 whose law is
-known, and the outer one by its distance w ≥ 0 into the tail. The logarithm of the inner integrand, the *body*, is
-bounded by a curve
+Let w ≥ 0 be the distance of G into its tail, and let v ≥ 0 measure the size of H. The rules in `LogRules` give
 
-    constant + slope·v + bend·v² + outer_slope·w + outer_bend·w².
+    log|f| ≤ constant + slope·v + bend·v² + outer_slope·w + outer_bend·w²,
 
-The mean of its exponential over v then leaves a curve in w.
+and such a quadratic is called a *curve*. The law of v is known, so E exp(slope·v + bend·v²) has a bound in closed form.
+Adding its logarithm to the constant leaves a curve in w alone, which is above the logarithm of the inner mean.
 
-For example, take the mean of exp(G + H) over a standard normal H, beyond G = 10. With G = 10 + w and v = |H|, the
-body's logarithm is at most 10 + w + v. Since E exp(v) ≤ 2·exp(1/2), the logarithm of the inner mean is then at most the
-curve 10.5 + log(2) + w.
+For example, take the mean of exp(G + H) over a standard normal H, beyond G = 10. With G = 10 + w and v = |H|, log f is
+at most 10 + w + v. Since E exp(v) ≤ 2·exp(1/2), the logarithm of the inner mean is at most 10.5 + log(2) + w.
 
-The inner mean may be over a list, over Poisson counts, over a finite range, or against the normal *weight*
-φ(*position*), where the position is the inner variable or an increasing function of it. If the inner variable y starts
-at 0, a curve's *pole* p allows a factor |y|⁻ᵖ there.
+There is a rule for each kind of inner mean: over a list, over Poisson counts, over a finite range, and over a normal
+law. If the range of the inner variable y ends at 0, f may be singular there. A curve then has a further term
+pole·max(0, -log|y|), which allows a factor |y|^-pole.
+
+The formula is a graph, `source`, with a node for each operation, and the code calls f the `body`. For a node x and a
+side of ±1, `upper(x, side)` is a curve above side·x, `log_upper(x, side)` is one above side·log|x|, and `size(x)` is
+one above |x|. A curve's coefficients depend on the parameters, so they are nodes too, and `curves` does their
+arithmetic. `curves.select(a, b, c)` is b where a > 0 and c elsewhere, and an infinite constant means no bound.
 """
 
 import math
@@ -44,7 +46,10 @@ class NestedEnvelopes(LogRules):
 
 
 class _Inside(NestedEnvelopes):
-    """Bounds within an inner mean. `majorants` maps some nodes to others whose size is at least as large."""
+    """The bounds on the nodes within an inner mean, as curves in v and w. The node `distance` stands for v.
+
+    `majorants` maps a node x to a formula in v that is at least |x|. That is how the inner variable is tied to v.
+    """
 
     def __init__(self, outer: Envelopes, variable: Node, starts_at_0: bool) -> None:
         super().__init__(outer.source, outer.curves, outer.exact, outer.curves.zero)
@@ -74,11 +79,15 @@ class _Inside(NestedEnvelopes):
         return inside._replace(pole=curve.pole)
 
     def seen_from_outside(self, constant: Node, bound: BoundCurve) -> BoundCurve:
-        """What is left of a bound once the inner variable is averaged out, and has given this constant."""
+        """The curve that is left of a `bound` after the mean over v, where `constant` is the constant of the result.
+
+        The outer integral calls its own distance v, so the terms in w become its slope and its bend.
+        """
         curves = self.curves
         pole = curves.zero if self._starts_at_0 else bound.pole
         if not isinstance(self._outer, _Inside):
             return BoundCurve(constant, bound.outer_slope, bound.outer_bend, pole, curves.zero, curves.zero)
+        # The outer integral is itself an inner one. Then w is the sum of its two distances, and (a + b)² ≤ 2a² + 2b².
         bend = curves.multiply(curves.number(2), curves.largest(bound.outer_bend, curves.zero))
         return BoundCurve(constant, bound.outer_slope, bend, pole, bound.outer_slope, bend)
 
@@ -113,7 +122,7 @@ def _log_of_inner_integral(outer: Envelopes, integral: Node) -> BoundCurve:
     start = source.constant_of(lower)
     end = source.constant_of(upper)
     inside = _Inside(outer, variable, starts_at_0=kind not in ("table", "counts") and 0 in (start, end))
-    if kind == "table":
+    if kind == "table":  # a mean over a list is at most its largest term
         bound = inside.log_upper(body)
         return inside.seen_from_outside(bound.constant, bound)
     if kind == "counts":
@@ -152,9 +161,13 @@ def _over_unit_range(inside: _Inside, body: Node, variable: Node, side: int) -> 
 
 
 def _over_normal(inside: _Inside, integral: Node, side: int, log_of_scale: BoundCurve) -> BoundCurve:
-    """The bound for a mean against the normal weight: on the half line of the sign `side`, or with 0 the whole line.
+    """The bound for an inner integral ∫ factor(y)·φ(position(y)) dy, where φ is the standard normal density.
 
-    The distance v is the size of the position, whose slope in the variable is at least 1/scale.
+    For a plain normal mean the position is y. A mean over x ~ N(m, s²) may also be written as an integral over the prox
+    y of x, and the position is then (x(y) - m)/s. Its slope is at least 1/scale. So with v = |position|, the integral
+    is at most scale times a standard normal mean, and |y| is at most the `reach` scale·(v + |position(0)|).
+
+    The range is the half line of the sign `side`, or the whole line if that is 0.
     """
     source = inside.source
     curves = inside.curves

@@ -9,9 +9,13 @@ An input that fills its range evenly is only scaled. For any other, the candidat
 bulk (the values that are not far, by Tukey's fence), and logarithm-like curves. Where many rows crowd into a speck of
 the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too.
 
-An input's "side" is the interval that goes to [-1, 1], a side of the cube. A map's "spread" is the share of [-1, 1]
-that lies between the images of the quartiles. A `Curve` is a piecewise linear map, given by its knots. These functions
-look only at the input; `map_choice.py` lets the response decide among the candidates.
+A map's "side" is the interval of the input that it takes onto [-1, 1]. Its "spread" is the fraction of [-1, 1] that
+lies between the images of the quartiles, and a good map has a large spread with few rows outside its side. For ages
+from 20 to 60 with one entry of 9999, the plain scaling has a spread of about 0.002. Scaling the bulk gives about 0.5,
+and clips that entry to 1.
+
+These functions look only at the input; `map_choice.py` lets the response decide among the candidates. A `Curve` is a
+piecewise linear map, given by its knots.
 """
 
 from collections.abc import Callable, Iterator

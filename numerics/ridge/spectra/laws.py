@@ -1,23 +1,20 @@
-"""Drawing random frequencies from one part of a target's Fourier measure, in float64.
+"""Draws random frequencies from one part of a function's Fourier measure, in float64.
 
-The target is a function f(x) = ∫ A(ω)·cos(ω·x + β(ω)) dω, and the command `network` approximates it by a sum of units
-(a·x - t)₊ᵏ that are drawn at random. On the cube [-1, 1]^d each *wave* cos(ω·x + β) is a polynomial plus an integral of
-such units, and the total variation w of that integral is the wave's *mass*. So a unit is drawn in two stages, and this
-module is the first: it draws a wave with a probability proportional to A·w. The same draws estimate the target's mass
-∫ A·w, or its Barron norm ∫ A·‖ω‖₁^(k+1), where no quadrature reaches them.
+The command `network` approximates a target f(x) = ∫ A(ω)·cos(ω·x + β(ω)) dω by a sum of random units (a·x - t)₊ᵏ. On
+the cube [-1, 1]^d, each *wave* cos(ω·x + β) is a polynomial plus an integral of such units against a signed measure.
+The total variation w of that measure is called the wave's *mass*, and is at most 2·‖ω‖₁^(k+1). So a unit is drawn in
+two stages, and this module is the first: it draws a frequency ω with a density proportional to A·w. The same draws
+estimate ∫ A·w, or the Barron norm ∫ A·‖ω‖₁^(k+1), where no quadrature reaches them.
 
-The Fourier measure is a sum of parts. A part is the measure of a product of functions, with one factor for each, and a
-factor consists of atoms (point masses) and lines (densities along a line of frequencies). The amplitude A(ω) is a
-product over the factors, but the wave's mass w is not. So the method is importance sampling, with
+The Fourier measure is a sum of parts, in each of which the amplitude A is a product of *factors*. For f = exp(-‖x‖²/2),
+for example, A is a product of d normal densities, so each coordinate of ω could be drawn on its own. But w is no such
+product, and favours large frequencies. So the method is importance sampling, with
 
     the proposal A(ω)·exp(tilt·‖ω‖₁)   and the weight w·exp(-tilt·‖ω‖₁)/bound.
 
-The proposal is a product too, so each factor is drawn on its own. The tilt is chosen to bring the proposal close to
-A·w. The bound keeps the weight at most 1, so that it can also serve as a probability of acceptance. A frequency's
-"length" or "size" is ‖ω‖₁.
-
-In dimension d, a part's `layout` may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its
-`stretch` is d, respectively. In the layout EXPLICIT each factor has its own coordinates, and all three are 1.
+This exponentially tilted law is still a product, and each factor is drawn by inverting a table of its distribution
+function. The tilt is chosen to bring the proposal close to A·w. The bound keeps the weight at most 1, so that it can
+also serve as a probability of acceptance. In the code, a frequency's "length" or "size" is ‖ω‖₁.
 """
 
 import math
@@ -104,11 +101,12 @@ def _cells_of_line(line: Line, number: int) -> Iterator[_CellTable]:
 
 
 class _FactorLaw:
-    """One factor's modulus as a table of cells. An atom is one cell, and a line is cut into many short ones.
+    """One factor's amplitude, as a table from which to draw.
 
-    The atoms and lines, called pieces, are numbered with the atoms first, and a piece's frequencies are
-    offset + ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, and the `size` and
-    `phase` at its middle. Its `mass` is the integral of the amplitude over the cell, and not the mass of a wave.
+    A factor is a sum of atoms (point masses) and of densities on lines of frequencies offset + ν·direction. These are
+    its pieces, numbered with the atoms first. An atom is one cell of the table, and a line is cut into many short
+    cells. For each cell the table has its `piece`, its `middle` and `width` in ν, and the `size` and `phase` at its
+    middle. Its `mass` is the integral of the amplitude over the cell, and not the mass of a wave.
     """
 
     def __init__(self, factor: Factor) -> None:
@@ -163,6 +161,14 @@ class PartLaw:
     """The law of a part's frequencies, for an activation of that power (0 step, 1 ReLU, 2 squared ReLU).
 
     A frequency has `dimension` entries, by default as few as the part needs. One draw takes `uniforms` uniform numbers.
+    The part's `layout` says how its factors make up a function of d inputs:
+
+    - EXPLICIT: each factor has coordinates of its own, and is drawn once.
+    - Π g(x[i]): the factor is drawn `repeats` = d times, once for each coordinate.
+    - Σ g(x[i]): the part is `copies` = d equal terms, so one draw goes to a random coordinate.
+    - g(Σ x[i]): one draw fills every coordinate, which multiplies its length by `stretch` = d.
+
+    Each of those three numbers is 1 in the other layouts.
     """
 
     def __init__(self, part: Part, power: int, dimension: int | None = None) -> None:
