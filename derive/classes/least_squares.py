@@ -1,26 +1,29 @@
-"""Solves the matrix equations for K classes under the square loss, down to two scalar equations.
+"""Reduces the limit of a least-squares classifier of K Gaussian classes from matrix equations to two scalar equations.
 
-The classifier is ridge regression of the label's unit vector e_k on the features of K Gaussian classes, and its K
-fitted values are a sample's scores. The equations, those of `stationary_point`, give its high-dimensional limit.
-Solving them in formulas avoids a search over matrices, and covers the limit of a vanishing penalty.
+The classifier is ridge regression, with the penalty λ, of the label's unit vector e_k on the features. Its K fitted
+values are a sample's *scores*, and it predicts the class of the greatest. As the samples and the features grow, with δ
+samples per feature, its error rates follow from three K×K matrices m, q and V. With a standard normal vector G and the
+noise level σ, a test sample of class k has the scores ω, and a training sample has the scores s:
 
-The unknowns are the K×K overlaps m, q and V, and their Lagrange multipliers m̂, q̂ and V̂. With a standard normal
-vector G, a fresh (test) sample has the scores ω, called the input, and a fitted (training) sample has the scores s:
+    ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g,   where g = e_k - s is the training residual.
 
-    ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g,   where g = e_k - s.
+`stationary_point` gives the fixed-point equations for m, q, V and their Lagrange multipliers m̂, q̂, V̂, for any smooth
+loss. Solving them in formulas here avoids a numerical search over matrices, and covers the limit λ → 0.
 
-The force g is the loss's negative gradient. The loss's Hessian is the identity, so V and V̂ are multiples of the
-identity, and are treated as numbers. The equations for the intercept, m and q are then linear. They are written in two
-numbers that stay finite as the ridge penalty λ vanishes:
+The square loss has the identity for its Hessian, so V and V̂ are multiples of the identity, and are treated as numbers.
+They are replaced by two numbers that stay finite as λ → 0:
 
-    κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
+    κ = λ/V̂, the effective penalty;   u = 1/(1 + σ²V), by which fitting shrinks a residual: g = u·(e_k - ω).
 
-With means over Λ, the two scalar equations are
+With means over the eigenvalues Λ of the features' covariance, these solve
 
     1 - u = E[Λ/(Λ + κ)]/δ,   λ = δσ²·κ·u.
 
-σ is the noise level, Λ an eigenvalue of the covariance, and δ the samples per feature. The classes are "alike" if no
-permutation of them changes the problem.
+Given κ and u, the equations for the intercept, m and q are linear, and `closed_form` solves them.
+
+In the code, `INPUT` is the normal law of ω, and `force` is g. `k.SHARES` is the vector of the classes' probabilities,
+`k.DIAGONAL_SHARES` its diagonal matrix, and `k.GRAM` the Gram matrix of the class means. A `WeightMean` is a mean over
+Λ.
 """
 
 from collections.abc import Mapping
@@ -50,10 +53,10 @@ R = matrix("R")
 V_IN_U = (1 / u - 1) / s.sigma**2
 
 TRAINING_CENTRE = INPUT.mean + s.sigma**2 * s.V * k.LABEL
-"""The mean of a fitted sample's scores divided by u. About it they vary as a fresh sample's scores do."""
+"""The mean of s/u, for a training sample's scores s. The covariance of s/u is σ²q, as for a test sample's scores."""
 
 _NOISE = matrix("noise")
-"""A sample's input less its mean."""
+"""The random part σ·q^½·G of a test sample's scores."""
 
 
 class ClosedForm(NamedTuple):
@@ -82,7 +85,7 @@ def closed_form(has_intercept: bool) -> ClosedForm:
         body = sp.expand(body).subs(outer_square(_NOISE), INPUT.variance).subs(outer_square(k.LABEL), C + centre)
         return sp.expand(rewritten(body, {_NOISE: sp.S.Zero, k.LABEL: k.SHARES}))
 
-    # A fitted sample's scores are a fresh one's, moved by its own force. The intercept makes the mean force 0.
+    # Solve g = e_k - (ω + σ²V·g) for the residual g. The intercept is then fixed by E g = 0.
     scores = rewritten(INPUT.mean + _NOISE + INPUT.scale * k.g, {k.m: 1 - R, **numbers})
     force = _solved(k.g, at_scores[k.g].xreplace({k.SCORES: scores}))
     bias = _solved(k.BIAS, k.BIAS + over_samples(force)) if has_intercept else sp.S.Zero
@@ -149,9 +152,11 @@ def _solved(unknown: Symbol, formula: Expr) -> Expr:
 
 @cache
 def alike_fit(has_intercept: bool) -> dict[Symbol, Expr]:
-    """The numbers m and q, and the training loss, as formulas in κ and u, for classes that are alike.
+    """The numbers m and q, and the training loss, as formulas in κ and u, where permuting the classes changes nothing.
 
     Each matrix then has one eigenvalue on the K - 1 directions that sum to 0, and another on the constant direction.
+    The numbers m and q are their eigenvalues of the first kind. The Gram matrix's two eigenvalues are `separation` and
+    `common`.
     """
     form = closed_form(has_intercept)
 
@@ -168,7 +173,7 @@ def alike_fit(has_intercept: bool) -> dict[Symbol, Expr]:
 
 
 def at_one_eigenvalue(formula: Expr) -> Expr:
-    """The formula where every eigenvalue is the same Λ, so that a mean is its own body."""
+    """The formula for a covariance whose eigenvalues all equal Λ, so that each mean E f(Λ) is f(Λ)."""
     return formula.replace(WeightMean, lambda body: body)
 
 

@@ -9,12 +9,16 @@ by its polynomial part, since the rest is "flat": smaller than every power of h.
 For example, with x = 1 + h the formula max(x, 0) becomes 1 + h, and Φ(1/h) becomes 1, where Φ is the standard normal
 distribution function.
 
-A `GaussianIntegral` is ∫ factor·φ(position) dz from lower to upper, where φ is the standard normal density and the
-slope of `position` in z is at least 1/scale. It is expanded under the integral sign. The integrand may contain
-truncated moments T(k, x) = E max(0, G + x)^k of a standard normal G, with Φ as order 0 and φ counted as order -1. If x
-grows without bound as h → 0, the moment is "steep": it makes a boundary layer at the zero of x, which is a narrow
-region in which it changes quickly. For example, Φ(z/h) is a unit step at z = 0 plus a tail that matters only for z of
-the size h. The step is expanded as usual, and the tail's part is found by integrating by parts.
+The formulas also contain means over a normal variable y ~ N(m, s²). Each is a `GaussianIntegral`
+∫ factor·φ(position) dz from `lower` to `upper`, where φ is the standard normal density, z is usually y or its prox, and
+the `position` is the standardised value (y(z) - m)/s. The position's slope in z is at least 1/`scale`. Such a mean is
+expanded under the integral sign, unless its integrand develops a jump or a kink as h → 0. For example, Φ(z/h) is a unit
+step at z = 0, plus a correction that matters only in a *boundary layer*, where z is of the size h. The step is expanded
+as usual, and the layer's part is found by integrating by parts.
+
+The same is done for every truncated moment T(k, x) = E max(0, G + x)^k of a standard normal G, with Φ as order 0 and φ
+counted as order -1. A moment is called *steep* if x grows without bound as h → 0. A series' `start` is the power of h
+at which it begins, so `start < 0` is the test for such growth.
 """
 
 from collections.abc import Callable, Mapping

@@ -80,7 +80,7 @@ class BayesEquations:
         )
 
     def at_the_posterior(self, formula: Expr) -> Expr:
-        """A formula with its means taken through the two posteriors."""
+        """The formula with its means over the samples and the weights worked out, and Nishimori's identity applied."""
         return self.free_energy.worked_out(formula).xreplace(NISHIMORI)
 
     def update(self, unknown: Symbol) -> Expr:
@@ -98,7 +98,10 @@ class BayesEquations:
         return sp.expand_mul(total.xreplace({s.q: overlap}))
 
     def in_laws(self, formula: Expr, unknown: Expr = s.V) -> Expr:
-        """A formula with means over the data's own laws, and with `unknown` as the value of V."""
+        """The formula with mmse, I, J and H replaced by their means under the data's own prior and likelihood.
+
+        The argument `unknown` is the formula to put in for V, such as E Λ·mmse(1/(q̂Λ)).
+        """
         means = {mean: self.prior.in_laws(mean.args[0]) for mean in formula.atoms(WeightMean)}
         known, rest = self.variances(unknown)
         means[SampleInformation(self.unknown_variance)] = self.likelihood.information(known, rest)
@@ -106,7 +109,7 @@ class BayesEquations:
         return formula.xreplace({**means, s.V: unknown})
 
     def variances(self, unknown: Expr) -> tuple[Expr, Expr]:
-        """The variances of the known part of a true score and of the rest, where V is `unknown`.
+        """The variances of the learnt part of a true score and of the rest, with the formula `unknown` put in for V.
 
         The data's `strength` is the variance of the part that the features explain, which is all that can be learnt.
         """

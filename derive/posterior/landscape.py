@@ -1,21 +1,25 @@
-"""All the roots of the Bayes equations as one explicit curve, and the small systems that refine a chosen root.
+"""All the roots of the equations for the Bayes-optimal error as one explicit curve, and systems that refine a root.
 
-The equations give the least error that any estimator can reach in high dimension, when each response depends on a true
-score w0·x/√p, for p features x and true weights w0 with a known prior. They can have several roots, so Newton's method
-alone could return the wrong one.
-
-The roots are the stationary points of the free energy i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2. Here δ is the samples per
-feature, V the posterior variance of a true score, and Λ an eigenvalue of the features' covariance. Each true weight is
-in effect observed through normal noise of the variance 1/(q̂Λ); I is the mutual information of that observation, and
-mmse its least mean square error. H is a response's entropy and J its Fisher information, when its score is known up to
-the variance V. The roots solve
+The equations give the least error that any estimator can reach in high dimension, with δ samples per feature. Each
+response depends on a true score w0·x/√p, for p features x and true weights w0 with a known prior. They are
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
-At each q̂, V is explicit, and so is the δ = q̂/J(V) at which that q̂ is a root. A root is stable where this curve
-rises. Approximate message passing (AMP) stops at the first stable root, and the least error belongs to the root of
-least free energy. Where the two differ, the problem is "hard". `numerics.posterior` scans the curve in float64 to
-choose the roots, and `at_roots`, `at_tie` and `at_turn` then give models that can be solved to any digits.
+V is the posterior variance of a true score, and J(V) is a response's Fisher information about its score. Each true
+weight is in effect observed through normal noise of the variance 1/(q̂Λ), where Λ is an eigenvalue of the features'
+covariance, and mmse is the least mean square error from that observation.
+
+There can be several roots, so Newton's method alone could return the wrong one. But given q̂, the first equation gives
+V, and the second gives the δ at which that q̂ is a root. So the roots for all δ form the curve δ(q̂) = q̂/J(V(q̂)), and
+those for one δ are its crossings of a horizontal line. A root is stable where the curve rises. Two roots matter:
+
+- The *first* is the stable root of least q̂. Approximate message passing (AMP) stops there.
+- The *best* gives the least error of any estimator. It has the least free energy E I(1/(q̂Λ)) + δ·H(V) - q̂V/2, where I
+  is the mutual information of a weight's observation, and H is a response's entropy given the known part of its score.
+
+Where the two differ, the problem is *hard*. `Landscape` holds the curve's formulas, and `numerics.posterior` scans them
+in float64 to choose the roots. `at_roots`, `at_tie` and `at_turn` then give small models that can be solved to any
+digits.
 """
 
 from collections.abc import Mapping
@@ -48,10 +52,10 @@ class RootPlace(Enum):
 
 
 class RootFormulas(NamedTuple):
-    """The outputs and the free energy, `of_features` + δ·`of_samples`, of the root at one `RootPlace`.
+    """The outputs and the free energy, `of_features` + δ·`of_samples`, of one kind of root.
 
-    For a finite root they are formulas in q̂. At an end of the curve, δ tends to the value `limit`. The blind root is
-    stable only for δ below its limit, and exact recovery only for δ above its limit.
+    For a finite root they are formulas in q̂. For the other two kinds, `limit` is the value that the curve δ(q̂) tends
+    to at that end. The root q̂ = 0 is stable only for δ below its limit, and exact recovery only for δ above its limit.
     """
 
     outputs: Mapping[str, Expr]
@@ -78,12 +82,12 @@ class Landscape:
     Attributes:
         parameters: The model's parameters.
         delta: δ, in the parameters.
-        unknown: V as a formula in q̂, without the part of the score that no feature explains.
+        unknown: V as a formula in q̂: the variance of what the features could explain of a score, but is not yet learnt.
         information: J as a formula in q̂.
         least_information: J at q̂ = 0, from which it rises.
         bound: An upper bound on J, which may be infinite.
-        start: The value of `unknown` at q̂ = 0.
-        roots: The formulas for each place at which these data can have a root.
+        start: V at q̂ = 0, where only the prior is known.
+        roots: The formulas for each `RootPlace` at which these data can have a root.
         headline: The output that is reported for message passing too, with the suffix `_amp`.
     """
 
@@ -109,7 +113,7 @@ class Landscape:
         """The δ at which the two roots have the same free energy, if the q̂ of each is kept fixed."""
         best = _at(self.roots[choice.best], s.q_hat)
         first = _at(self.roots[choice.first], q_hat_amp)
-        if best.of_features.is_infinite:
+        if best.of_features.is_infinite:  # exact recovery with the free energy -∞ is best wherever it is stable
             return best.limit
         return (best.of_features - first.of_features) / (first.of_samples - best.of_samples)
 
@@ -143,10 +147,11 @@ def _at(root: RootFormulas, unknown: Symbol) -> RootFormulas:
 
 
 def _near(landscape: Landscape, ratios: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
-    """A model with the equation δ·J/q̂ = 1, or another of the `ratios`, for each unknown. It needs a close guess.
+    """A model that refines roots from a close guess. Each unknown q̂ has an equation ratio = 1, such as δ·J/q̂ = 1.
 
-    An `OfLaw` is a mean over a posterior, which `worked_out` turns into Gaussian integrals where it can. A weight's
-    mmse that stands inside another mean becomes an explicit unknown, so that no integrals nest.
+    An `OfLaw` is a mean over a posterior, which `worked_out` turns into Gaussian integrals where it can. The mmse
+    stands inside J, which may be such a mean too. The mmse is then made a further unknown, with an explicit equation,
+    so that no integrals nest.
     """
     outer_means = sp.Tuple(*ratios.values(), *outputs.values()).atoms(OfLaw)
     arguments = sp.Tuple(*(argument for mean in outer_means for argument in mean.args[1:]))

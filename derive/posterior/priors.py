@@ -1,21 +1,27 @@
-"""The features' side of the Bayes equations: what is learnt about one true weight w0 under its prior.
+"""`Prior`: the terms that the prior of the true weights contributes to the equations for the Bayes-optimal error.
 
-The Bayes equations give the least error that any estimator of a generalised linear model can have, as the numbers of
-samples and features grow with the ratio δ. They are
+Those equations give the least error that any estimator of a generalised linear model can have, as the numbers of
+samples and features grow with the ratio δ. In that limit, the data tell as much about a true weight w0 as one
+observation
+
+    w0 + normal noise of the variance 1/(q̂Λ)
+
+would, where Λ is the feature's eigenvalue in the covariance. The best estimate of w0 is its posterior mean, and mmse(v)
+is the mean square error of that at the noise variance v. The precision q̂ solves
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V),
 
-where J is a response's Fisher information and Λ is a feature's eigenvalue of the covariance. In the limit, the data
-show each true weight through normal noise of the variance 1/(q̂Λ). The best estimate is the posterior mean, and mmse is
-its mean square error. `Prior` gives the means over the features of that error, and of the mutual information, which
-enters the free energy whose stationary points are the roots.
+where V is the variance of the part of the linear predictor that is not yet learnt, and J is a response's Fisher
+information about the predictor. If there are several roots, a free energy decides between them, and it contains the
+mutual information I between w0 and its observation. For the prior N(0, 1), mmse(v) = v/(1 + v) and
+I(v) = log(1 + 1/v)/2.
 
-The equations are derived by the same code as a penalised estimator's, with the posterior mean in place of the penalty's
-proximal operator. Either map is called a denoiser. Its input is normal given w0, and an `Argument` `at` has that
-input's `mean` and `variance`, and the `scale` S of the quadratic S·w²/2 that is added to minus the log prior.
+`Prior` has two jobs. `averaged` and `mean_envelope` write the equations' terms in the symbols mmse (`WeightError`) and
+I (`WeightInformation`). `in_laws` then replaces those symbols by their formulas for this prior, and averages over the
+features. A mean with no closed form stays as an `OfLaw` node, for quadrature.
 
-The features come in blocks, each with its share of the features, its law of eigenvalues and its law of true weights
-(`signal`). A `paired` block lists each eigenvalue with its own true weight.
+The features come in *blocks*. Each has its proportion of the features (`share`), its law of Λ, and its prior
+(`signal`).
 """
 
 from collections.abc import Callable
@@ -58,11 +64,11 @@ class Prior(PosteriorMean):
     side: DenoiserSide = field(default=DenoiserSide.WEIGHTS, kw_only=True)
 
     def __post_init__(self) -> None:
-        if len(self.covariates.overlaps) > 1:
+        if len(self.covariates.overlaps) > 1:  # there is one set of overlaps for each covariance
             raise InputError("with a covariance for each class the best rule is not linear; give one covariance")
         for block in self.covariates.blocks:
             own = Covariates((block,))
-            if block.is_paired:
+            if block.is_paired:  # it lists each eigenvalue together with its true weight
                 raise InputError(
                     "paired lists tell each true weight, and leave nothing to learn; give the signal a law"
                 )
@@ -82,10 +88,14 @@ class Prior(PosteriorMean):
         return sp.Add(*(share * _over_block(block, law, of(law)) for block, (share, law) in blocks))
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The mean of `body`, a term of the equations, written in the weight's least error mmse.
+        """The mean of `body`, a term of the equations in a weight's estimate ŵ, written in the least error mmse.
 
-        The posterior mean ŵ is orthogonal to its error, so E ŵ² = E ŵ·w0 = E w0² - mmse. Its derivative in its input,
-        the `response`, is the posterior variance, whose mean is mmse.
+        The equations are derived by the same code as a penalised estimator's, with the posterior mean ŵ in place of the
+        penalty's prox. Its input is a multiple of w0 plus normal noise, with the `mean` and the `variance` that `at`
+        gives.
+
+        ŵ is orthogonal to its error, so E ŵ² = E ŵ·w0 = E w0² - mmse. The derivative of ŵ in its input, which is called
+        its `response`, is the posterior variance, whose mean is mmse.
         """
         error = WeightError(_noise_of(at))
         estimate = self.quantities.estimate
@@ -94,7 +104,10 @@ class Prior(PosteriorMean):
         return sp.expand_mul(body.xreplace({self.quantities.response: error}))
 
     def mean_envelope(self, at: Argument) -> Expr:
-        """A weight's term of the free energy."""
+        """A weight's term of the free energy: the mean of -log ∫ exp(x·w - S·w²/2) dprior(w), which is I - S·w0²/2.
+
+        Here x is the input of the posterior mean, and S is `at.scale`.
+        """
         return WeightInformation(_noise_of(at)) - at.scale * s.w0**2 / 2
 
     def in_laws(self, body: Expr) -> Expr:
@@ -116,7 +129,10 @@ class Prior(PosteriorMean):
 
     @property
     def continuous_share(self) -> Expr:
-        """The share of the weights that are not on atoms. It is nan if some eigenvalues may be 0, and hide weights."""
+        """The probability that a true weight is on no atom of its prior. It sets the threshold of exact recovery.
+
+        It is nan if some eigenvalues may be 0, since the data show nothing of those features' weights.
+        """
 
         def of(law: Law) -> Expr:
             terms = []
@@ -138,7 +154,7 @@ class Prior(PosteriorMean):
 
 
 def _noise_of(at: Argument) -> Expr:
-    """The variance of the normal noise through which a denoiser's input shows the true weight."""
+    """The variance of the normal noise through which the posterior mean's input shows the true weight."""
     return at.variance / at.mean.diff(s.w0) ** 2
 
 

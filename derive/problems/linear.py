@@ -1,13 +1,21 @@
 """The data model of linear regression: the response is y = u + noise, for the true score u = x·w0/√p.
 
-Here x has the p features, and w0 are the true weights. A data model tells the derivation of an estimator's
-high-dimensional limit what the law of a sample is, and tells a simulation how to draw one.
+Here x has p Gaussian features with the covariance Λ, and w0 are the true weights. A data model is the class through
+which the rest of the engine learns the law of a sample. `sampling` tells a simulation how to draw one. `projection` and
+`groups` serve the derivation of an estimator's high-dimensional limit by the Gaussian min-max theorem.
 
-The true score drops out of the residual. In the limit a test sample's residual is t = noise - b + √(ρ₀ - 2m + q)·G,
-where b is the intercept, G is standard normal, ρ₀ is the variance of u, q is that of the fitted score, and m is their
-covariance. That is simpler than the form in `derive.problems.response`, which allows any law of y given u. Exact
-recovery is derived only from the simpler form. So `as_linear` also recognises this model when the user writes it as
-`response = "normal(u, 1)"` or the like.
+For fitted weights w and an intercept b, and the standard normal matrix Z behind the features, the residuals are
+
+    t = noise - b + Z·v/√p,   with v = Λ^½·(w0 - w).
+
+The true score has dropped out. So in the limit a test sample's residual is noise - b + √(ρ₀ - 2m + q)·G, where G is
+standard normal, ρ₀ is the variance of u, q is that of the fitted score, and m is their covariance. `Linear` is this
+form. It is simpler than the general one, `Response`, which allows any law of y given u, and exact recovery of w0 is
+derived only from it. So `as_linear` also recognises this model when the user writes it as `response = "normal(u, 1)"`
+or the like.
+
+A noise may be a mixture. Each of its components gives a `Group` of samples, with its probability (`share`), and with
+the noise written as a formula in the standard normal `own_normal`.
 """
 
 from dataclasses import dataclass, fields
@@ -27,7 +35,7 @@ from derive.problems.response import Response, SingleIndex, of_observations
 
 @dataclass(frozen=True, kw_only=True)
 class _Noisy(SingleIndex):
-    """A linear response that keeps y and the true score u apart, as any response does. `noise` is the law of y - u."""
+    """Linear data in the general form, as the joint law of y and the true score u. `noise` is the law of y - u."""
 
     noise: Law = law_key(check=of_observations)
 
@@ -59,7 +67,7 @@ class Linear(_Noisy):
         return _Noisy(**{entry.name: getattr(self, entry.name) for entry in fields(_Noisy)})
 
     def projection(self) -> Expr:
-        """x·w for the fitted weights w, with the standard normal matrix Z in one term, as the min-max theorem needs."""
+        """x·w = √p·(y - noise) - Z·v for one sample. The min-max theorem needs the matrix Z in just one term."""
         return sp.sqrt(s.p) * (Entry(s.y) - Entry(s.noise)) - Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:

@@ -1,17 +1,21 @@
-"""What the derivation of a high-dimensional limit starts from: a loss, a penalty and a model of the data.
+"""`Setting`: the statement of an estimation problem, from which its high-dimensional limit is derived.
 
-A `Setting` states the estimator that minimises, over p weights w and perhaps an intercept,
+Given samples (x_i, y_i) with p features, the estimator minimises, over the weights w and perhaps an intercept b,
 
-    p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j)
+    p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j).
 
-where t_i is sample i's margin or residual, which is formed from its score, the fitted linear predictor. The outer
-function is usually the identity, and is sqrt for the square-root LASSO. A constraint is a loss or a penalty that is
-infinite where it fails. The reader of model files builds the setting and its `Outputs`, and `derive.limits` derives
-from them. The resulting model keeps an `Experiment`, so that a simulation can fit the same estimator at a finite size.
+Sample i's *score* is x_i·w/√p + b. The loss's argument t_i is the margin y_i·score for a classifier, and usually the
+residual y_i - score for a regression. The outer function is usually the identity, and is sqrt for the square-root
+LASSO. A constraint is a loss or a penalty that is infinite where it fails. For example, the LASSO has the loss t²/2,
+the penalty lambda·|w|, and data in which y is linear in x plus noise.
 
-The prox (proximal map) of the penalty is also called the weights' denoiser. A `Convex` is a convex function in smooth
-pieces, which meet at its `joints`. A `Group` is a part of the samples, such as one class. `LATENT`, `HIDDEN`,
-`own_normal` and `Drawn` are the random variables in which a response is written.
+The reader of model files builds a setting, and `derive.limits` derives from it the fixed-point equations that hold as
+the samples and the features grow in proportion. Which derivation applies depends on the form of the problem, so the
+properties of `Setting` answer such questions as whether the penalty is a ridge. For those, the loss and the penalty are
+parsed into a `Convex`: a convex function in smooth pieces, which meet at its `joints`.
+
+`Outputs` lists the quantities whose limits are wanted. The derived model keeps an `Experiment`, so that a simulation
+can check those limits by fitting the same estimator at a finite size.
 """
 
 from collections.abc import Mapping
@@ -49,7 +53,7 @@ class Setting:
     """An estimator and its data.
 
     Attributes:
-        loss: A formula in t. It may also depend on the response y and the weights' `NORM`.
+        loss: A formula in t. It may also depend on the response y and on `NORM`, which is ‖w‖/√p.
         penalty: A formula in w.
         data: The model of the data.
         own_parameters: The parameters that the user declared, besides those of the data.
@@ -57,8 +61,8 @@ class Setting:
         definitions: Formulas that replace some of the data's parameters, as delta = 1/kappa does.
         outer: A formula in L, the sum of the losses over p.
         is_in_score: Whether the loss's t is the score itself, and not a margin or a residual.
-        chosen_null_weight: The weight of a feature with no variance, where the penalty leaves that open.
-        own_denoiser: The prox that the penalty was taken from, if the user named one and gave no formula.
+        chosen_null_weight: The weight to give a feature with no variance, if the penalty has no unique minimiser.
+        own_denoiser: The penalty's proximal map, if the user named that map and gave no formula for the penalty.
     """
 
     loss: Expr
@@ -77,7 +81,10 @@ class Setting:
         return tuple(p for p in self.data.parameters if p.symbol not in self.definitions) + self.own_parameters
 
     def in_parameters(self, formula: Expr) -> Expr:
-        """The formula with the data's constants, such as ρ₀, and the `definitions` written in the parameters."""
+        """The formula in the model's parameters alone.
+
+        The `definitions` are put in, and so are the data's `constants`, such as ρ₀, the variance of the true score.
+        """
         formula = formula.xreplace(self.data.constants)
         return put_in(formula, self.definitions) if self.definitions else formula
 
@@ -101,7 +108,7 @@ class Setting:
 
     @property
     def loss_weight(self) -> Expr:
-        """The factor on every loss. At the optimum, an outer function acts like a weight equal to its slope L̂."""
+        """The factor on every loss: at the optimum, an outer function acts as a constant factor, its slope L̂."""
         return s.L_hat if self.has_outer else sp.S.One
 
     @property
@@ -112,8 +119,13 @@ class Setting:
         return len(self.data.covariates.overlaps) == 1
 
     def response_of(self, group: Group) -> Expr:
-        """What stands for y in the group's loss: its value if that is not random, and otherwise a symbol."""
+        """What to put for y in the loss of a group of samples, such as one class.
+
+        That is the group's value of y if it is constant, as the label 1 is. If it is random, it is a symbol, which is
+        declared nonnegative where possible, since a loss may be convex only for y ≥ 0.
+        """
         value = group.values.get(s.y, s.y) if self.loss.has(s.y) else s.y
+        # These are the sources of randomness: the normals behind the noise and the true score, and any other draw.
         if not value.has(s.y, s.own_normal, LATENT, HIDDEN, Drawn):
             return value
         return _NONNEGATIVE_RESPONSE if is_nonnegative(value) else s.y
@@ -135,7 +147,10 @@ class Setting:
 
     @cached_property
     def weight_denoiser(self) -> ScalarProx:
-        """The penalty's prox. A phase that poses another penalty does not keep the `own_denoiser`."""
+        """The penalty's proximal map, which in the limit turns a noisy normal input into a fitted weight.
+
+        The analysis of a phase may copy this setting with another penalty, to which the `own_denoiser` does not belong.
+        """
         if self.own_denoiser is not None and self.own_denoiser.penalty(w) == self.penalty:
             return self.own_denoiser
         return ConvexProx(read_convex(self.penalty, w), side=DenoiserSide.WEIGHTS)
@@ -163,7 +178,10 @@ class Setting:
 
     @cached_property
     def null_weight(self) -> Expr | None:
-        """The weight of a feature that only the penalty sees; None unless the penalty is shown to choose one."""
+        """The fitted weight of a feature with no variance. No loss depends on it, so it is the penalty's minimiser.
+
+        The result is None if that minimiser is not shown to be unique, and none was chosen.
+        """
         if self.chosen_null_weight is not None:
             return self.chosen_null_weight
         if self.has_steep_penalty:
@@ -199,18 +217,19 @@ class Outputs(NamedTuple):
 
 
 class Transition(StrEnum):
-    """What a finite sample stops doing when it grows past a boundary."""
+    """What changes at a threshold of the sample size: the data stop being separable, or the weights become 0."""
 
     SEPARABILITY = "separability"
     COLLAPSE = "collapse"
 
 
 class Fitter(Enum):
-    """How a simulation fits a finite problem.
+    """How a simulation fits a finite problem, and what it measures on the fit.
 
-    Any convex fit is read as means over its samples and weights. LIBSVM's fits are read in the variables of Kammoun and
-    Alouini: the weights' norm, their cosine with the class mean, and the intercept. Message passing is the algorithm
-    that a Bayes model describes.
+    - ANY_CONVEX: a general convex solver. The outputs are measured as averages over the samples and the weights.
+    - LIBSVM: that library's SVM. It is measured in the variables of Kammoun and Alouini, which are the weights' norm,
+      their cosine with the class mean, and the intercept.
+    - MESSAGE_PASSING: approximate message passing, the algorithm that a Bayes model describes.
     """
 
     ANY_CONVEX = auto()

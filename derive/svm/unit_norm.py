@@ -1,20 +1,24 @@
-"""A classifier's fixed-point equations where the weights' norm is 0 or infinite, so that the penalty drops out.
+"""A linear classifier's fixed-point equations in the limit where the weights' norm is 0 or infinite.
 
-The equations give the high-dimensional limit of a linear classifier such as an SVM, with δ samples per feature. Two of
-its phase boundaries are derived from this form of them. At the separability threshold, the largest δ at which a
-hyperplane separates the data, the norm is infinite. At the collapse boundary, where the best weights become exactly
-zero, it is 0.
+The equations give the high-dimensional limit of a classifier such as an SVM, with δ samples per feature. Two values of
+δ are derived from this form of them. At the separability threshold, the largest δ at which a hyperplane separates the
+data, the weights' norm is infinite. At the collapse boundary, from which the best weights are exactly zero, it is 0. In
+both limits the penalty drops out, and only the direction of the weights matters.
 
-The fit is summarised by m, the weights' normalised inner product with the signal, by q, their mean square, and by V,
-the scale of the loss's Moreau envelope. The equations say that the `Potential`, a function of these and of their
-Lagrange multipliers m̂, q̂ and V̂, is stationary; its value there is the optimal cost. At both boundaries only the
-weights' direction is left of m and q. It is the cosine ρ = m/√(strength·q), where the data's `strength` is the largest
-m²/q. With no penalty, the equations that come from minimising over the weights are
+The unknowns are m, the weights' normalised inner product with the signal, q, their mean square, and V, the scale of the
+loss's Moreau envelope, with their Lagrange multipliers m̂, q̂ and V̂. The direction is measured by the cosine
+ρ = m/√(strength·q), where the data's `strength` is the largest possible m²/q. With no penalty, the equations that come
+from minimising over the weights are
 
-    V·V̂ = 1        m = strength·V·m̂        q - m²/strength = V²·q̂
+    V·V̂ = 1,   m = strength·V·m̂,   q - m²/strength = V²·q̂.
 
-The other equations give each multiplier as δ times a mean over the samples. `per_sample` gives those means, scaled so
-that they stay finite. The norm is no longer an unknown, so one of the equations fixes δ instead.
+The other equations give each multiplier as δ times a mean over the samples. Putting those in, and dividing by the
+powers of √q that keep each side finite, leaves
+
+    δ·curvature = 1,   δ·alignment = ρ,   δ·noise = 1 - ρ²,   balance = 0,
+
+where the last equation is that for the intercept. `per_sample` gives these four means. The norm is no longer an
+unknown, so there is one equation to spare, and it fixes the δ of the boundary.
 """
 
 from collections.abc import Callable
@@ -32,10 +36,10 @@ class PerSample(NamedTuple):
     """The four means over the samples that the equations need, each without its factor δ.
 
     Attributes:
-        curvature: V·V̂. Times δ, it equals 1.
-        alignment: √strength·V·m̂/√q. Times δ, it equals ρ.
-        noise: V²·q̂/q. Times δ, it equals 1 - ρ².
-        balance: A positive multiple of the cost's derivative in the intercept, which equals 0.
+        curvature: V·V̂/δ.
+        alignment: √strength·V·m̂/(δ·√q).
+        noise: V²·q̂/(δ·q).
+        balance: A positive multiple of the cost's derivative in the intercept.
     """
 
     curvature: Expr
@@ -45,7 +49,11 @@ class PerSample(NamedTuple):
 
 
 def per_sample(potential: Potential, at_the_limit: Callable[[Expr], Expr]) -> PerSample:
-    """The four means. `at_the_limit` rewrites a formula in m, q and V in the variables that stay finite."""
+    """The four means, for the classifier with this `potential`: the function whose stationary point is its limit.
+
+    The caller's `at_the_limit` takes the norm to 0 or to infinity: it rewrites a formula in m, q and V in variables
+    that stay finite there, such as ρ.
+    """
     potential = replace(potential, samples=sp.S.One)  # this sets the factor δ to 1
     energy = potential.free_energy  # its `update(x)` is the right side of the equation for x
     step = s.V / sp.sqrt(s.q)

@@ -84,6 +84,7 @@ def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: 
         _fill_on_balls(rows, is_wanted & ~rows.settled)
     if needs_tiny_values:
         rows.settled[rows.underflows] = False
+    # A handover with a `margin` applies where that formula is positive at its system's root, so it must be tried.
     for handover in model.handovers:
         if handover.margin is not None and handover.system is not None and not handover.reason and _floats_may_do(rows):
             _adopt_exact_fits(rows, np.flatnonzero(is_wanted & ~rows.settled), handover.system)
@@ -95,7 +96,10 @@ def _is_cheap_on_balls(model: Model) -> bool:
 
 
 def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
-    """Fill in the rows whose phase has a handover to another system. If that gives a `reason`, they are undecided."""
+    """Fill in the rows in each phase that another `system` of equations answers.
+
+    A handover that has a `reason` has no answer, and its rows are left undecided for that reason.
+    """
     handovers = [handover for handover in rows.model.handovers if handover.phase]
     names = rows.phase_names().ravel() if handovers else np.array([])
     for handover in handovers:
@@ -140,13 +144,18 @@ def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], 
         end.stopped.append(str(reason))
     else:
         again(end)
+    # `vanishing` names the parameter, if any, whose value 0 stands for the limit `0+`.
     if point.get(model.vanishing) == 0 and not in_float64_alone:
         _finish_limits(model, end)
     rows.adopt(indices, end)
 
 
 def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[list[int], Model]]:
-    """Groups of rows at which the phases derived in symbols may be wrong, each with a model derived for its values."""
+    """Groups of rows at which the phases derived in symbols may be wrong, each with a model derived for its values.
+
+    That can happen if the derivation recorded a `doubt` that it found every phase, or if a phase boundary assumed some
+    formula to be positive (its requirements). Only a model that has its `source`, the definition, can be derived again.
+    """
     model = rows.model
     if model.source is None or not (model.doubt or requirements_of(model)):
         return
@@ -204,6 +213,7 @@ def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
     starts = rows.coordinates.copy()
     has_root = (rows.phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
     lost = np.flatnonzero(is_open & ~has_root)
+    # With the scope OPTIMUM, any root is the estimator's optimum, so the start cannot lead to a wrong one.
     if rows.model.scope is Scope.OPTIMUM and has_root.any() and lost.size:
         starts[:, lost] = starts[:, nearest(values, lost, np.flatnonzero(has_root))]
 
@@ -287,7 +297,7 @@ def blank_rows(
 def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
     """Solve some unsettled rows as interpolating fits, and keep those at which that system, `exact`, has a root.
 
-    Its requirements include the condition under which the interpolating fit is the optimum.
+    A root of that system counts only if the condition holds under which the interpolating fit is the optimum.
     """
     exact = _renamed(exact, rows.model.name)
 
@@ -331,6 +341,7 @@ def _jumps(rows: Rows, indices: Any, name: str, output: str) -> list[Jump]:
 
 
 def _floats_may_do(rows: Rows) -> bool:
+    """Whether float64 can give the final answer: no proof is asked for, and few enough digits."""
     return not rows.certify and rows.digits <= MOST_FLOAT_DIGITS
 
 

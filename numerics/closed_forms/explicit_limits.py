@@ -1,9 +1,11 @@
-"""The limit of a model's outputs as a parameter falls to 0 from above (written `0+`), read off their series.
+"""The limit of a model's outputs as a parameter ε falls to 0 from above (written `0+`), read off their series in ε.
 
-The usual way to such a limit is to solve a constrained estimator that stands for it, such as the interpolant of least
-norm. That can fail, as at the threshold of interpolation. If the model has explicit formulas and no unknowns, the
-leading term c·ε^k of each output, where ε is the parameter, then gives its limit: 0 for k > 0, c for k = 0, and ±∞ for
-k < 0.
+A user writes `lambda=0+` to ask for an estimator's limiting errors as its penalty vanishes. The engine usually answers
+by deriving the estimator that the fits tend to, such as the interpolant of least norm. That can fail, as it does at the
+threshold of interpolation, with one sample per feature.
+
+This module is the fallback for a model whose outputs are explicit formulas, with no equations to solve. The leading
+term c·ε^k of each output gives its limit: 0 for k > 0, c for k = 0, and ±∞ for k < 0.
 """
 
 from dataclasses import replace

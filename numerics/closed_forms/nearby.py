@@ -1,11 +1,17 @@
-"""Numerical solutions at three distances ever closer to the point about which an output is expanded.
+"""Solves a model numerically at three distances ever closer to the point about which an output is to be expanded.
 
-The `expand` command uses them twice: to read off the power with which each unknown behaves, and to check the terms that
-it then derives. Parameters that stay symbols in the series get reference values here, which are ordinary values at
-which nothing cancels by accident. The distances and digits depend on how costly the model's integrals are.
+A model gives an estimator's limiting outputs, such as its test error, as formulas in unknowns that solve some
+equations. The `expand` command derives an output's asymptotic series as one parameter nears a point, at the distance
+ε → 0. It needs numerical solutions twice: to read off the power of ε with which each unknown starts, and to check the
+terms that it then derives. Three distances give two estimates of each exponent, which show whether it has settled.
 
 For example, to expand a model with no integrals at lambda = 0, it is solved to 120 digits or more at lambda = 1e-10,
-1e-20 and 1e-30. A model with single integrals is solved at 1e-4, 1e-6 and 1e-8, to 36 digits or more.
+1e-20 and 1e-30. Integrals are costly, so a model with single integrals is solved at 1e-4, 1e-6 and 1e-8, to 36 digits
+or more. If the point is infinite, the parameter is ±1/ε.
+
+Parameters that stay symbols in the series need numbers here. They get *reference* values, which are ordinary values at
+which nothing cancels by accident. A *phase* is a region of the parameters in which the answer has one form, such as
+separable data for an SVM. All three solutions must lie in one phase, and the point may be a *boundary* between two.
 """
 
 from dataclasses import dataclass, replace
@@ -84,11 +90,11 @@ class NearbySolutions:
     """The question's model, derived again if a given value needs that, as lambda = 0 or the limit `0+` may."""
     reference: Point
     is_shy: bool = False
-    """Whether to stay further off, where float64 can still find the roots of integrals."""
+    """Whether to shrink the distance only tenfold each time, so that float64 can still find a first root."""
     depth: int = 1
     """What the distances' exponents are multiplied by."""
     is_for_high_powers: bool = False
-    """Whether to stay so far off that a high power still shows in the digits."""
+    """Whether to use the distances 1e-2, 1e-3 and 1e-4, at which a high power of ε still shows in the digits."""
 
     @cached_property
     def model(self) -> Model:
@@ -179,7 +185,7 @@ class NearbySolutions:
         output = self.question.output
         wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
         wanted = {name: wider.outputs[name] for name in (output, *(u.name for u in wider.unknowns))}
-        for unknown in wider.unknowns:  # at 0+, an output such as V is infinite where the unknown V is not
+        for unknown in wider.unknowns:  # at `0+`, an output can be infinite though the unknown of its name is not
             if unknown.name != output and wanted[unknown.name] in (sp.oo, sp.nan):
                 wanted[unknown.name] = unknown.symbol
         return replace(wider, outputs=wanted, means={**wider.outputs, **wider.means}, handovers=())
@@ -218,6 +224,7 @@ class NearbySolutions:
 
     def values(self, name: str) -> list[arb]:
         """The values of the output or of an unknown at the `distances`, as intervals as wide as their errors."""
+        # `vanishing` names the parameter, if any, whose value 0 stands for the limit from above, `0+`.
         is_a_limit = self.question.given.get(self.question.model.vanishing) == 0
         if is_a_limit and any(mp.isnan(solution[name]) for solution in self.solutions):
             raise Unsettled(f"the limit of {name} is not derived")

@@ -26,10 +26,11 @@ class Operation(NamedTuple):
     argument of the compiled program, and a variable is a variable of integration. `value` is a number's value, an
     input's index or a variable's depth.
 
-    An `integral` has the arguments (body, position, scale, variable, lower, upper), and is ∫ body d(variable). The body
-    has the normal density φ(position) as a factor, and the position's slope in the variable is at least 1/scale. For a
-    normal law with the mean m and the deviation s, the position is (variable - m)/s and the scale is s. An
-    `integral_error` has a seventh argument, the body's rounding error, and estimates the error of that integral.
+    An `integral` is a mean over x ~ N(m, s²), written as ∫ body dz over a variable z such as x itself or its prox. Its
+    arguments are (body, position, scale, z, lower, upper). The *position* is the standardised value (x(z) - m)/s, and
+    the body has the normal density φ(position) as a factor. The position's slope in z is at least 1/scale, which tells
+    an integrator how fast the tails decay. An `integral_error` has a seventh argument, the body's rounding error, and
+    estimates the error of that integral.
     """
 
     name: str

@@ -1,15 +1,26 @@
-"""The rows of a table that summarise other rows: totals, subtotals, means and deviations.
+"""Finds the rows of a table that are totals, subtotals, means or deviations of other rows, so that they are left out.
 
-The commands `fit` and `predict` read a user's table, in which each row should be one sample. A total that is fitted as
-a sample ruins the fit, and a sample that is dropped as a total is lost. So a row is left out only if its numbers are
-statistics of other rows, which `summary_chance` judges. It gives a row's *chance*: roughly the probability that a
-sample would agree as well by accident, or inf if the row disagrees. A *plain sum* is a sum that lies far from all its
-terms, and enough of those make the chance 0. A label such as "total" (`summary_labels`) lowers the evidence that is
-needed, and shows nothing alone.
+The commands `fit` and `predict` read a user's table, in which each row should be one sample. Spreadsheets often have
+summary rows too. A total that is fitted as a sample ruins the regression, while a sample that is dropped as a total is
+lost. So a row is dropped only if its numbers equal statistics of other rows, column by column and up to rounding, and
+that is unlikely to be an accident.
 
-`values` always has a row for each row of the table and a column for each numeric column, with nan for no number.
-`labels` marks the labelled rows. `recurring` has each row's label if other rows have the same word, which may then be
-just a level of a category. `mark` is the decimal mark, a point or a comma.
+`chance_of_row` measures the evidence. Its result, the *chance*, is a rough probability that an ordinary sample would
+agree as well by accident, and is inf if the row disagrees. As a rule, a row is a summary if that probability is below
+`UNLIKELY`, which is 0.002. A *plain sum* is a cell that is its column's sum and lies far from all the terms, as no
+sample does. If at least two of a row's cells, and at least half of them, are plain sums, the probability is taken as 0.
+A *label* is a word such as "total" or "mean" in the row. It lowers the evidence that is needed, but is never enough
+alone. For example:
+
+    north    12   3.5
+    south    15   4.1
+    east     11   2.9
+    overall  38  10.5    dropped, whatever its name: 38 and 10.5 are plain sums
+
+A last row "total 19 2.6" would be kept, since its numbers are no statistics of the rows above.
+
+In every function, `values` has a row for each row of the table and a column for each numeric column, with nan for no
+number, and `labels` is True for each row that has a label. A `place` is a row's index, and `mark` is the decimal mark.
 """
 
 import math
@@ -38,14 +49,16 @@ class _Summarised(NamedTuple):
 
 
 def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means: bool) -> Mask:
-    """The rows whose numbers are sums, means or deviations of other rows.
+    """A mask of the rows to drop: those whose numbers are sums, means or deviations of other rows.
 
-    Numbers that are unlikely to agree by chance suffice in three places: at the end of the table, in a first row of
-    several sums, and in subtotals. Any other summary needs a label as well.
+    A row with no label is dropped only where spreadsheets put summaries: at the end of the table, as a first row of
+    plain sums, or beside each group of a sorted table. Anywhere else it needs a label as well.
 
-    `keeps_means` is for rows at which to predict, where the mean of the others is a usual thing to ask about. A row
-    with no label is then left out only at the end, and only if it lies outside the others' range. In a short table
-    every summary needs a label, since a few typed round numbers often add up, and a mean is kept even with one.
+    `keeps_means` is set for a table of new inputs at which to predict, since a user may well ask for the prediction at
+    the mean of the other rows. A row with no label is then dropped only at the end of the table, and only if it lies
+    outside the range of the rows above, as a total does. If fewer than 8 rows would remain, a row is dropped only if it
+    has a label, and also an empty cell or one outside the others' range. A few typed round numbers often add up by
+    accident.
     """
     found = np.zeros(len(grid.rows), bool)
     if not numeric:
@@ -55,7 +68,8 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
     values[np.isinf(values)] = np.nan
     labels, recurring = summary_labels(grid, numeric, mark)
 
-    # A summary beside each group of a sorted table, whatever the language of its label.
+    # A summary beside each group of a sorted table, whatever the language of its label. The direction -1 reads the
+    # table upwards, and so finds summaries that stand above their rows.
     if not keeps_means:
         for column in columns_of_words(grid):
             for direction in (1, -1):
@@ -135,10 +149,11 @@ def _last_rows(values: Numbers, labels: Mask, *, keeps_means: bool) -> Mask:
 
 
 def _labelled_blocks(values: Numbers, candidates: Mask, labels: Mask) -> Mask:
-    """The runs of candidates, such as n, mean and SEM, in which one row is a sum, mean or deviation of earlier rows.
+    """A mask of the blocks of consecutive summary rows, such as n, mean and standard error under a group of samples.
 
-    Those are all the samples so far, or the group since the last such run. The candidates that follow that row belong
-    to the run if they are statistics too, or if they end the table.
+    The `candidates` are the rows whose words suggest a summary. A block of them counts if at least one of its rows is a
+    sum, mean or deviation of earlier rows: of all the samples so far, or of the group since the last block. The
+    candidates after that row belong to the block if they are statistics too, or if they end the table.
     """
     found = np.zeros(len(values), bool)
     start = 0
@@ -165,9 +180,10 @@ def _labelled_blocks(values: Numbers, candidates: Mask, labels: Mask) -> Mask:
 
 
 def _recurring_blocks(values: Numbers, recurring: NDArray[np.object_], labels: Mask) -> Mask:
-    """The summaries under several groups that share a word such as "average".
+    """A mask of the summaries that stand under several groups and all have the same word, such as "average".
 
-    That word may be a level, a few of whose rows agree by chance. So every row with the word must be a summary.
+    `recurring` has each row's label if other rows have the same word, and otherwise "". Such a word may be just a level
+    of a category, a few of whose rows agree with statistics by accident. So every row with the word must be a summary.
     """
     found = _labelled_blocks(values, (recurring != "") | labels, labels)
     blocks = np.count_nonzero(np.diff(found.astype(int), prepend=0) == 1)
@@ -190,6 +206,7 @@ def _groups_before(place: int, values: Numbers, candidates: Mask, found: Mask, s
 
 
 def _summarises(row: Numbers, group: Numbers, *, has_label: bool) -> bool:
+    """Whether a row is unlikely to match the group's statistics by accident, or is a labelled, rounded total."""
     if chance_of_row(row, group, has_label=False) < UNLIKELY:
         return True
     return has_label and _is_rounded_total(row, group)

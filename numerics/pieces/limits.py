@@ -84,7 +84,8 @@ def _from_above(model: Model, name: str) -> Model:
     require(model, Ability.LIMIT)
     assert model.source is not None
     limit = model.source.from_above(model, name)
-    # `ends` derives the model again at the value 0. It must also give any outputs that the user has added to those of
-    # the model's file.
+    # A model's `source` is its definition, and its `ends` is what derives it again at an end of a domain, here at 0.
+    # That derivation starts from the model's file (`with_ends`), so any outputs that the user has added to the file's
+    # own are put back by `with_quantities`.
     of_the_file = model.source.from_above(model.source.with_ends(model), name)
     return replace(limit, ends=with_quantities(of_the_file, tuple(model.outputs)).ends)

@@ -12,7 +12,7 @@ positions in that list. A model may have phases, which are regions of the parame
 then contains further models: one for each boundary between phases, one for each phase that has a closed form, and one
 for each `Crossing`.
 
-T(k, x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A ball is an interval of Arb's.
+T(k, x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A ball is an interval in the library Arb.
 """
 
 import re
@@ -130,8 +130,10 @@ class Fading(NamedTuple):
 class Crossing(NamedTuple):
     """Equations that stay smooth across the boundary of a closed-form phase, where the weights' norm reaches 0.
 
-    A root of `model` at which the unknown `norm` is positive is the solution. Any other root shows that the closed-form
-    phase holds. `fading` has the tails that stand as symbols in the equations.
+    A soft-margin SVM, for example, has exactly zero weights beyond some sample size. Its usual equations have no root
+    there, so they cannot prove a claim on a box that contains the boundary. These equations can, since they let the
+    norm pass through 0. A root of `model` at which the unknown `norm` is positive is the solution. Any other root shows
+    that the closed-form phase holds. `fading` has the Gaussian tails that stand as symbols in the equations.
     """
 
     model: "Stored"

@@ -1,16 +1,19 @@
-"""A mesh of quadrature panels in which no hump of an integrand can hide between the sampled points.
+"""Subdivides the range of an integral until no narrow peak of the integrand can hide between the sampled points.
 
-A model's equations contain normal means, which are integrated numerically to many digits. A product of factors that
-rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does. An integral whose error is
-estimated by comparing two rules would miss such a peak altogether. To guard against that, each integrand is bounded
-from its formula on each subinterval, or *panel*. The panel is halved until that bound is negligible, or within a factor
-2³⁰ of the values at its ends.
+A model's equations contain normal means, which are integrated numerically to many digits, with the error estimated by
+comparing two quadrature rules. Both rules would miss a peak that lies between their nodes, and would agree on a wrong
+number. A product of rising and falling factors can have such a peak, or *hump*, where no factor changes quickly:
+Φ(x - 99)·Φ(-x - 99) has one at x = 0.
 
-The numbers are *balls*, Arb's intervals. Sizes are compared in *bits*: by their binary logarithms. An integrand is a
-factor times the normal density φ(*position*), where the position is the variable or an increasing function of it, and
-its other inputs are `given`. `limits` are the limits of integration. `graded(z, given)[0]` is the position at z, and
-`_bodies` evaluates the integrands. The bounds are computed in *wide floats*, which have 53 bits but do not overflow at
-1e308.
+So on each subinterval, or *panel*, an upper bound on |integrand| is worked out from the integrand's formula. The panel
+is halved until that bound is negligible, or is within a factor 2³⁰ of the values at the panel's ends.
+
+A mean over x ~ N(m, s²) is written as an integral over a variable z, of which x is an increasing function x(z). Usually
+z is x itself or its prox. So the integrand is a factor times φ(position), where φ is the standard normal density and
+the *position* is the standardised value (x(z) - m)/s.
+
+Numbers are Arb's intervals (`Balls`), and sizes are compared in *bits*, which are their binary logarithms. Several
+integrands share one mesh. Their inputs other than z are `given`, and `limits` are the two limits of integration.
 """
 
 import math
@@ -50,10 +53,18 @@ class GuardedMesh(Mesh):
 
     @cached_property
     def _log_bounds(self) -> Program:
+        """The compiled function that bounds log|integrand| on a panel, for each integrand.
+
+        It takes the panel's ends, the least |position| on it, and the `given`. All are "wide floats", which have 53
+        bits but do not overflow at 1e308.
+        """
         return along_stretch(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
 
     def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[EdgeValues]:
-        """The integrands at the given edges, and at as many more as it takes to resolve every panel."""
+        """The integrands at the given `edges` between panels, and at as many more as it takes to rule out hidden peaks.
+
+        Each result has an edge's value of z (`place`), and the `values` that `_bodies` gives for the integrands there.
+        """
         # The edges are passed from left to right. `pending` is a stack of those still ahead, with the nearest on top.
         pending = super().sampled(edges, limits, given)[::-1]
         done = [pending.pop()]
@@ -87,7 +98,7 @@ class GuardedMesh(Mesh):
         `largest` has each integrand's greatest size so far, in bits. `constants` are the `given` as wide floats.
         """
         ends = left.place, right.place
-        at_left, at_right = (self.graded(end, given)[0] for end in ends)
+        at_left, at_right = (self.graded(end, given)[0] for end in ends)  # the position at each end
         # Only a further Gaussian factor, an exponential or a power can make a hump narrower than the density's own.
         if not self.features.can_peak_sharply and abs(at_right - at_left) < _PLAIN_WIDTH:
             return True
@@ -98,8 +109,9 @@ class GuardedMesh(Mesh):
         doubtful = [index for index, bound in enumerate(bounds) if bound > allowed[index]]
         if not doubtful:
             return True
-        # Terms that cancel put a bound far above the values on any stretch. But that excess only grows like a power
-        # of the width, where a hump's grows exponentially. An integrand may also be infinite at a limit.
+        # A bound can also be far above the values because terms cancel. It is then about as large on a short sliver at
+        # an end of the panel, since such an excess grows only like a power of the width, where a hump's grows
+        # exponentially. So the bounds on the two slivers tell the cases apart. An integrand may be infinite at a limit.
         inset = (right.place - left.place) / _SLIVERS
         near_left = self._bound_bits((left.place, (left.place + inset).mid()), given, constants)
         near_right = self._bound_bits(((right.place - inset).mid(), right.place), given, constants)
@@ -110,7 +122,7 @@ class GuardedMesh(Mesh):
 
     def _bound_bits(self, ends: Balls, given: Balls, constants: list[Any]) -> list[float]:
         """For each integrand, the bits of a bound on its size between two ends."""
-        positions = [self.graded(end, given)[0] for end in ends]
+        positions = [self.graded(end, given)[0] for end in ends]  # the first entry of `graded` is the position
         first, last, at_first, at_last = wide_floats([*ends, *positions])
         bounds = self._log_bounds(first, last, max(at_first, -at_last), *constants)
         return [float(bound) / _LOG_2 if bound < math.inf else math.inf for bound in bounds]

@@ -4,12 +4,18 @@ An estimator's limiting equations contain Gaussian means with no closed form, an
 means and their derivatives to as many. The numbers are *balls*, the Arb library's intervals, each a midpoint and a
 radius. Arb's own routine takes one integrand at a time, where a Jacobian has dozens that share nearly all their work.
 
-The integrands, or *bodies*, have the form f(z)·φ(position(z)), where the normal density φ is the *weight* function. For
-a plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The bodies' other
-inputs are `given`.
+A mean over x ~ N(m, s²) is written as an integral over a variable z, of which x is an increasing function x(z). Usually
+z is x itself, or the prox of x, in which x is explicit even if the prox has no formula. So each integral has the form
 
-A `Mesh` cuts the range into *pieces*: finite *panels* and up to two infinite *tails*. A subclass says how to bound or
-estimate the error on each.
+    ∫ f(z)·φ((x(z) - m)/s) dz,
+
+where φ is the standard normal density. The argument of φ rises with z by a slope of at least 1/`scale`, where the scale
+is usually s, and that bounds how slowly the tails can decay. A whole integrand is called a *body*, and its inputs other
+than z are `given`.
+
+A `Mesh` cuts the range into finite subintervals, the *panels*, and up to two infinite *tails*. The integral is the sum
+of a Gauss-Legendre rule on each panel, with the tails counted as error. A subclass says how to bound or estimate the
+error of each part.
 """
 
 import math
@@ -33,7 +39,7 @@ def gauss_legendre(degree: int, bits: int) -> tuple[tuple[arb, ...], ...]:
 
 
 class BallIntegrator(ABC):
-    """The integrator of some bodies that share their variable, weight and limits.
+    """The integrator of some bodies that share their variable, their normal density and their limits.
 
     The mesh only chooses where to ask for a `tail` or a `panel`. That these fill the range is checked here, so that no
     proof rests on the mesh.
@@ -79,5 +85,6 @@ class BallIntegrator(ABC):
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The integrals over [a, b], or None to have that panel halved.
 
-        Each integral may err by 2 to the power of its tolerance, and the panel seems to need so many `bits` for that.
+        Each body's integral may have an absolute error of 2^tolerance. `bits` is the mesh's estimate of the relative
+        accuracy that this asks of the panel.
         """

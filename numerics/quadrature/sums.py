@@ -1,17 +1,22 @@
-"""Means over a list of numbers, or over Poisson counts, in float64 for many points and many summands at once.
+"""Means over a list of numbers or over a Poisson count, with their errors, in float64 at many parameter values at once.
 
-A compiled formula calls these where a law is discrete, as for a covariance's listed eigenvalues or a Poisson response.
-The result is E f for several functions f, the *bodies*, over the equally likely entries of the list or over a Poisson
-count. Their other inputs are `given`, as arrays over the points of the parameters. A body's *size* is E|f|.
+A model's equations contain such means where a law is discrete, as for a covariance's listed eigenvalues or a Poisson
+response. The compiled equations call `FloatSums` for the plain average of f over a list, and `FloatCounts` for
 
-The formula may also ask for a mean's numerical error, which decides how many digits of an answer are trusted. Such a
-body is *checked*, and its error adds up the rounding (`UNIT` is 2⁻⁵³), the terms left out and the gap described below.
-If no body is checked, the means serve only for a step of Newton's method, and a coarser sum will do.
+    E f(K) = Σ_k p(k)·f(k),   with the Poisson probabilities p(k) = exp(-rate)·rate^k/k!.
 
-A sum over counts runs over a window of *reach* standard deviations on each side of the rate, and what it leaves out is
-bounded. Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. With the
-Poisson probabilities p, that is E f ≈ stride·Σ_j p(k_j)·f(k_j) over k_j = first + j·stride. The *gap* to the sum with
-twice that stride shows the error.
+Several functions f, the *bodies*, are averaged together. Their other inputs are `given`, as arrays with an entry for
+each point of the parameters. A body's *size* is E|f|, against which its errors are measured.
+
+The Poisson sum is shortened in two ways. It is cut to a window of about `reach` standard deviations on each side of the
+rate. And for a large rate, where p·f is smooth, only every `stride`-th count is taken, and the sum is multiplied by the
+stride. The *gap* between that and the sum with twice the stride estimates the error of skipping counts. For example, at
+the rate 10,000 the standard deviation is 100, and an accurate sum takes every 38th count from 9,100 to about 10,900.
+
+The equations may also ask for a mean's numerical error, which decides how many digits of an answer are trusted. Its
+body is then *checked*, and the error is the sum of the rounding (`UNIT` is 2⁻⁵³), the gap, and a bound on the terms
+outside the window. If no body is checked, the means serve only for a step of Newton's method, and a coarser sum will
+do.
 """
 
 import math
@@ -36,7 +41,7 @@ _MOST_RATE_BY_ONES = 1e5
 """Below this rate, a sum whose gap is too large is taken again over every count."""
 _WIDER_REACHES = (14.0, 37.0)
 _NEGLIGIBLE = 1e-11
-"""The share of a checked sum's size that may be left out before a wider reach is tried."""
+"""The fraction of a checked sum's size that may be left out before a wider window is tried."""
 
 
 class _CountRule(NamedTuple):
@@ -59,7 +64,8 @@ class FloatSums:
         wanted = [*integrands.bodies, *integrands.roundings.values()]
         self._bodies = compile_graph(graph, [integrands.variable, *integrands.given], wanted, primitives)
         self._count = len(wanted)
-        # For each result: the row of its body and, if the result is an error, the row of that body's rounding.
+        # The `members` are the results to return, each a mean or a mean's error. For each, this list has the row of its
+        # body in `wanted` and, for an error, the row of the formula that estimates that body's rounding error.
         self._rows: list[tuple[int, int | None]] = []
         for member in integrands.members:
             name, arguments, _ = graph.operations[member]
@@ -91,6 +97,7 @@ class FloatCounts(FloatSums):
         super().__init__(integrands, primitives)
         self._tails = FloatTails(integrands)
         self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
+        # Whether some body contains a further integral or sum.
         self._is_nested = any(integrands.graph.operations[node].name == "integral" for node in integrands.varying)
         self._rule = _CHECKED if self._checked else _FOR_A_NEWTON_STEP
         # The bodies whose gaps decide whether a stride is too long.
@@ -127,7 +134,8 @@ class FloatCounts(FloatSums):
         # Poisson's upper tail is heavier than the normal's, so the window goes further on that side, by a tuned amount.
         last = deviations * (deviations + reach) + reach**2 / 5 * np.minimum(deviations, 1) ** 0.25 + 2
         lengths = ((last - first) // strides + 1).astype(np.intp)
-        # All the points' terms lie in one flat list. Each has its point, the owner, and its index in that one's window.
+        # The terms for all points lie in one flat list. `owners` has each term's point, and `places` its index j in
+        # that point's window, so that its count is first + j·stride.
         owners = np.repeat(np.arange(len(rates)), lengths)
         places = np.arange(len(owners)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         sums = np.zeros((4, self._count, len(rates)))

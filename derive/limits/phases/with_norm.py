@@ -1,24 +1,26 @@
-"""The collapse to zero weights of a classifier whose loss depends on the weights' norm, as in adversarial training.
+"""Where a classifier's best weights are exactly 0, if its loss depends on their norm as in adversarial training.
 
 An example is loss(t - ε·r), where t is a sample's margin and r = ‖w‖/√p is the norm of the p weights. The norm has a
-kink at zero weights, so they can be optimal even where no sample is on a kink of the loss. With δ samples per feature,
-a small step r from zero in the best direction changes the cost per feature by
+kink at w = 0, so as in the group LASSO, zero weights can be optimal even though the loss is smooth. That is called
+*collapse*. The usual fixed-point equations of the high-dimensional limit have no root there, so the engine must know
+where it happens.
 
-    r·(δ·resistance - pull)
+Zero weights are optimal if no direction from them lowers the cost. With δ samples per feature, a small step of the norm
+r in the best direction changes the cost per feature by
 
-The resistance is the loss's mean derivative in r (`NORM_SLOPE`), which is -ε·E loss′(t) in the example. The pull is the
-root mean square, over the weights, of the summed loss's gradient, less what a kink of the penalty at 0 absorbs. In the
-limit a weight's entry of that gradient, its *field*, is normal: m̂ sets its mean, along the signal, and q̂ its
-variance. Both are means of the loss's slope over the samples. The weights collapse where δ ≥ pull/resistance.
+    r·(δ·resistance - pull).
 
-The usual fixed-point equations have no root at zero weights, so the engine needs this boundary to know where to report
-the collapse instead. `findings` calls `at_smooth_intercept` for the intercept (`bias`) that goes with zero weights, and
-`smooth_boundary` for the boundary in δ.
+The *resistance* is the loss's mean derivative in r (`NORM_SLOPE`), which is -ε·E loss′(t) in the example. The *pull* is
+the root mean square of the entries of the summed loss's gradient in w, each soft-thresholded by any kink of the penalty
+at 0. So the weights collapse where δ ≥ pull/resistance, and `smooth_boundary` gives that ratio. In the limit, an entry
+of the gradient is normal, and is called the weight's *field*. Its mean along the signal is set by m̂, and its variance
+by q̂, which are both means of the loss's slope over the samples.
 
-Both take the fit with zero weights as a `CandidateFit`. Its `potential` is the scalar function whose stationary point
-gives the limit, and holds the loss, the penalty and the data. Its `tangent` lists the subdifferentials, or intervals of
-slopes, that the samples' losses and the weights' penalties have at that fit. The samples come in groups (`GroupInput`),
-such as the classes.
+The slopes are taken at the best intercept (`bias`) for zero weights, which `at_smooth_intercept` finds first.
+
+Both functions take the fit with zero weights as a `CandidateFit`. Its `potential` holds the loss, the penalty, the data
+and the fixed-point equations. Its `tangent` lists the subdifferentials, or intervals of slopes, that the losses and the
+penalties have at that fit. The samples come in groups (`GroupInput`), such as the two classes.
 """
 
 from dataclasses import replace
@@ -43,7 +45,7 @@ from derive.problems.notation import SampleMean
 
 
 def at_smooth_intercept(zero: CandidateFit) -> CandidateFit:
-    """Give the fit `zero`, which has zero weights, its best intercept, where no kink of the loss pins that down."""
+    """The fit `zero`, which has zero weights, with the intercept that minimises the mean loss."""
     potential = zero.potential
     if not has_balance(potential):
         # No intercept is fitted, or symmetry makes 0 a best one. It is then the only one if the loss bends there.
@@ -60,6 +62,7 @@ def _best_intercepts(zero: CandidateFit) -> ClosedInterval | None:
     """The intercepts that minimise the mean loss at zero weights; None if they are not found."""
     potential = zero.potential
     costs = []
+    # At zero weights a group's margin is its label times the intercept. Here the symbol t stands for the intercept.
     for entry in potential.inputs:
         loss = zero.loss(entry).function.as_expression()
         costs.append(group_mean(entry, sp.S.One) * put_in(loss, {s.t: entry.mean.diff(s.bias) * s.t}))
@@ -98,7 +101,8 @@ def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
     """
     potential = candidate.potential
     setting = potential.setting
-    # The penalty is a ridge if there are features with no variance, and a mixture's class means pull on those too.
+    # Features with no variance (`null`) count too, since a mixture's class means may differ along them. The penalty is
+    # a ridge if there are any, so its only slope at 0 is 0.
     null = [(case, ClosedInterval(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
     tangent = replace(candidate.tangent, weights=[*candidate.tangent.weights, *null])
 
@@ -109,7 +113,8 @@ def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
             total += group_mean(entry, body.xreplace(entry.group.values).xreplace(known))
         return total
 
-    # With a stiffness of 1, w is the field less what the penalty absorbs, as in soft thresholding. So E w² is pull².
+    # Here w minimises stiffness·w²/2 - field·w plus the penalty's directional derivative at 0. With the stiffness 1, it
+    # is the soft-thresholded field, so E w² is pull².
     square_pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
     # m̂ and q̂ come from their fixed-point equations. At zero weights the overlap m with the signal is 0, and the terms
     # in the loss's curvature drop out.

@@ -1,17 +1,24 @@
-"""Programs that bound an integrand where a quadrature rule has no nodes: beyond an edge, or along a stretch.
+"""Builds the functions that bound an integrand where a quadrature rule has no nodes: in a tail, or between two points.
 
-The integrators add these bounds to their errors, so that mass far out in a tail is never silently lost. Each function
-here builds a graph of operations, which is compiled once, and whose outputs are the *logarithms* of the bounds.
+A Gaussian mean is integrated numerically over a finite range. The integrators add a bound on the rest to their error,
+so that mass far out in a tail is never silently lost. The method is to bound the integrand's logarithm by a quadratic
+in the distance v ≥ 0 beyond the last point, the *edge*. Such a quadratic is called a *curve*, and its exponential has
+an explicit integral.
 
-An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. For a plain normal
-mean the position is the variable. In general it rises with the variable, by a slope of at least 1/*scale*. The body
-also depends on values that are *given*, such as parameters. `Envelopes` bounds log|body| by a *curve*: a quadratic in
-the distance v ≥ 0 from the edge. A *floor* is a curve below |position|, which gives a curve above log φ. Where two
-curves both hold, the one that starts lower is taken if it is steeper by at most the *lean*. A mean over Poisson counts
-has their probabilities in place of φ, and `beyond_count` serves it.
+For example, take exp(z)·φ(z) beyond the edge z = 10, where φ is the standard normal density. Its logarithm at 10 + v is
+below -40 - 9v - v²/2. So the tail is below exp(-40)/9, and `beyond_edge` gives about -40 - log 9.
 
-For example, for exp(z)·φ(z) beyond the edge z = 10, the logarithm is below -40 - 9v - v²/2. So `beyond_edge` gives
-about -40 - log 9.
+In general a mean over x ~ N(m, s²) is written as an integral over a variable z, such as x itself or its prox. The
+integrand, or *body*, is then a factor times φ(position), where the *position* is the standardised value (x(z) - m)/s.
+The position rises with z by a slope of at least 1/*scale*, and φ(position) is called the *weight*. Each function here
+does this:
+
+1. It declares the range of z, and a curve above the logarithm of the weight.
+2. `Envelopes` goes through the body's formula, one operation at a time, and finds a curve above log|body|.
+3. That curve is integrated over v, or for a bounded stretch is simply a constant.
+
+The coefficients depend on the edge, and on the body's other inputs, which are *given*. So a result is not a number but
+a graph of operations, which is compiled once. Its outputs are the logarithms of the bounds.
 """
 
 import math
@@ -28,7 +35,7 @@ from numerics.quadrature.bounds.nested import NestedEnvelopes
 _DEEPEST_CALLS = 40
 """The most levels of a formula through which the rules recurse at a time, to stay within Python's stack."""
 _OWN_START = 0.98
-"""A tuned share. The lower bound from the position's formula is preferred if it starts at this share of `out`."""
+"""A tuned factor. A lower bound on |position| from its own formula is preferred if it starts above this times `out`."""
 
 
 class Bounds(NamedTuple):
@@ -45,8 +52,8 @@ class Bounds(NamedTuple):
 def beyond_edge(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
     """Bounds on log ∫ |body(edge + step·v)| dv over v ≥ 0, from the inputs edge, step and out.
 
-    The step is the scale with the sign of the side, and `out` is the position at the edge times that sign. So the
-    size of the position is at least out + v.
+    The step is +scale for the right tail and -scale for the left. `out` is the position at the edge times that sign:
+    how many standard deviations out the tail begins. So |position| is at least out + v, which is the curve `floor`.
     """
     envelopes, inputs = _start(integrands.graph, integrands.given, has_lean=True)
     curves = envelopes.curves
@@ -95,7 +102,11 @@ def beyond_line(graph: Graph, line: Node, others: list[Node], kernels: list[Node
 
 
 def beyond_count(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
-    """Bounds on log ∫ |body(count + step·v)|·exp(-fall·v) dv over v ≥ 0, from the inputs count, step and fall."""
+    """Bounds on log ∫ |body(count + step·v)|·exp(-fall·v) dv over v ≥ 0, from the inputs count, step and fall.
+
+    This serves a mean over Poisson counts. Its probabilities take the place of φ, and beyond the last count that is
+    summed they decay at least like exp(-fall·v).
+    """
     envelopes, inputs = _start(integrands.graph, integrands.given, has_lean=False)
     curves = envelopes.curves
     count, step, fall, *_ = inputs
@@ -111,7 +122,8 @@ def _start(graph: Graph, given: Sequence[Node], has_lean: bool) -> tuple[Envelop
     first, second, out = (curves.graph.input() for _ in range(3))
     values = [curves.graph.input() for _ in given]
     exact = dict(zip(given, values, strict=True))
-    # The weight falls at the rate `out`, which leaves room for a few factors that rise at a third of it.
+    # Of two valid curves, `Envelopes` takes the one that starts lower if its slope is greater by at most `lean`. The
+    # weight's logarithm falls with the slope `out`, which leaves room for a few factors that rise at a third of that.
     lean = curves.apply("divide", out, curves.number(3)) if has_lean else curves.zero
     return NestedEnvelopes(graph, curves, exact, lean), [first, second, out, *values]
 
@@ -138,6 +150,7 @@ def _log_of_weight(curves: Curves, floor: BoundCurve) -> BoundCurve:
 def _logarithms(envelopes: Envelopes, integrands: Integrands, bodies: Sequence[Node]) -> list[BoundCurve]:
     """For each body, a curve above log|body|."""
     graph = integrands.graph
+    # `free` is a bit mask of the variables of integration that a node uses, with higher bits for inner variables.
     inner = graph.free(integrands.variable) << 1  # a node that reaches this bit is inside an inner integral
     nodes = [node for node in graph.needed_by(list(bodies), set(integrands.given)) if graph.free(node) < inner]
     # The rules call each other, so in a long formula they are first applied from the leaves up, at intervals.

@@ -1,24 +1,25 @@
-"""For each operation in an integrand, a curve above its value and one below, from those of its arguments.
+"""Interval arithmetic with quadratics for ends: bounds on each operation of an integrand, from those on its arguments.
 
 A Gaussian mean is an integral over an infinite range, so its error must include the tail that no quadrature node
-reaches. Integrators bound the integrand there by going through its formula, one operation at a time. A *curve* is a
-quadratic constant + slope·v + bend·v² in the distance v ≥ 0 into the tail, because the exponential of a quadratic has
-an explicit integral against a normal density. Each rule is an inequality that holds for every v. An operation with no
-rule gets the infinite curve, which says nothing. For example, if x lies between 0 and 10 + v, then x² lies between 0
-and 100 + 20v + v², but exp(x) has no quadratic above it. A `side` is 1 or -1, and a *size* is a curve with no negative
-coefficient.
+reaches. To bound that tail, each subformula of the integrand is enclosed between two *curves*, which are quadratics
+constant + slope·v + bend·v² in the distance v ≥ 0 into the tail. Quadratics are used because their exponentials have
+explicit integrals against a normal density. Each rule here is an inequality that holds for every v.
 
-For a node with the value x, the rules call on these bounds of `Envelopes`:
+For example, if x lies between 0 and 10 + v, then x² lies between 0 and 100 + 20v + v². But no quadratic is above
+exp(x), so its upper bound is the infinite curve, `_nothing`.
+
+A subformula is a *node* of the graph `source`. A `side` is 1 or -1, so that a curve above side·x serves for both an
+upper and a lower bound. The rules compute `upper`, and call on these bounds on an argument with the value x:
 
     upper(x, side) ≥ side·x                  log_upper(x, side) ≥ side·log|x|
     floor(x) ≤ |x| ≤ size(x)                 part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
 
-`may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
-rule branches with `curves.choose(test, if_positive, otherwise)`.
+`may_be(x, side)` is positive if side·x can be positive, and `value_of(x)` is x if that does not vary, or else None.
 
-`source` is the graph of the integrand's operations, and `value_of` gives a node's value if it is constant on the tail.
-Of the methods of `curves`, `flat` and `level` make a constant curve, `hull` one above two others, and `peak` gives a
-number that a curve never exceeds.
+A curve's coefficients depend on the model's parameters, so they are formulas too, which `curves` builds. A rule cannot
+test their signs with `if`, and branches with `curves.choose(test, if_positive, otherwise)` instead. Among the other
+methods, `flat` and `level` make a constant curve, `opposite` negates a curve, `hull` gives a curve above two others,
+`tighter` picks the better of two upper bounds, and `peak` gives a number that a curve never exceeds.
 """
 
 import math
@@ -34,15 +35,16 @@ from numerics.quadrature.bounds.curves import BoundCurve
 from numerics.quadrature.bounds.envelopes import SIDES, Envelopes
 from numerics.quadrature.bounds.rewriting import majorant, rewritten
 
+# The functions that are never negative. "moment" is E max(0, x + Z)^k for a standard normal Z.
 _POSITIVE = ("exp", "phi", "Phi", "sigmoid", "softplus", "hazard", "moment", "sqrt", "gamma")
 LIKE_A_LINE_AT_0 = ("tanh", "erf", "atan", "asin", "expm1", "sinh")
-"""Each has the sign of x, and a size of at least min(|x|, 1)/2."""
+"""Each has the sign of x, and an absolute value of at least min(|x|, 1)/2."""
 
 _RANGES = {
     "sinc": (-1.0, 1.0),
     "sinc_derivative": (-1.0, 1.0),
     "asin": (-math.pi / 2, math.pi / 2),
-    "spike": (0.0, 0.0),
+    "spike": (0.0, 0.0),  # the derivative of a jump, which is 0 almost everywhere
 }
 
 
@@ -98,7 +100,7 @@ class ValueRules(Envelopes):
                 # side·x is the larger of the two, and needs both bounds; or it is the smaller, and either will do.
                 is_larger = (name == "max") == (side > 0)
                 return curves.hull(first, second) if is_larger else curves.tighter(first, second, curves.zero)
-            case "select":
+            case "select":  # select(test, a, b) is a if test > 0, and otherwise b
                 test, if_positive, otherwise = arguments
                 return self._selected(test, self.upper(if_positive, side), self.upper(otherwise, side))
             case "log":
@@ -115,7 +117,7 @@ class ValueRules(Envelopes):
                 reach = curves.peak(self.size(arguments[0]))
                 loss = curves.multiply(curves.number(1 / 2), curves.multiply(reach, reach))
                 return curves.flat(curves.smallest(curves.one, curves.subtract(loss, curves.one)))
-            case "pick":
+            case "pick":  # one entry of a list of numbers
                 _, table = arguments
                 return self._listed(table, side)
         return self._by_default(node, side)
@@ -148,7 +150,10 @@ class ValueRules(Envelopes):
         return self._scaled(self.curves.apply("divide", self.curves.one, divisor), b, a, side)
 
     def _unless_negative(self, argument: Node, bound: BoundCurve) -> BoundCurve:
-        """The bound for a root or a logarithm; or none if the argument falls without end, as there is no value then."""
+        """The `bound` on a square root or a logarithm, or the infinite curve if the argument tends to -∞ in the tail.
+
+        The function is undefined there, so no bound may be claimed.
+        """
         curves = self.curves
         above = self.upper(argument, 1)
         by_slope = curves.select(above.bend, curves.zero, curves.negate(above.slope))
@@ -160,7 +165,10 @@ class ValueRules(Envelopes):
         return self.curves.zero if side < 0 and is_nonnegative else self.curves.one
 
     def _with_sign(self, node: Node, may_be: Node, side: int) -> BoundCurve:
-        """A curve above side·x from the logarithm of its size. `may_be` is positive if side·x can be."""
+        """A curve above side·x, from bounds on log|x| and from what is known of the sign of x.
+
+        `may_be` is positive if side·x can be positive.
+        """
         curves = self.curves
         if may_be != curves.zero:  # side·x ≤ |x|, and it is within the function's range
             name = self.source.operations[node].name

@@ -1,20 +1,26 @@
-"""Turning a target's Fourier measure into random ridge units, from which a network is made.
+"""Draws the hidden units of a network at random from a target function's Fourier measure.
 
-`derive network` approximates a target f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω on [-1, 1]^d by Monte Carlo: it writes f as an
-integral of units, and averages a sample of them, which is a network with one hidden layer.
+`derive network` approximates a target f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω on [-1, 1]^d by Monte Carlo. It writes f as an
+integral of *units* ±(a·x - t)₊ᵏ, and averages a sample of them, which is a network with one hidden layer. The `power` k
+is 0 for a step, 1 for a ReLU and 2 for a squared ReLU, and `order` is k + 1.
 
-Apart from a polynomial, each wave cos(ω·x + β) is an integral of units ±activation(a·x - t), with a = ±ω/‖ω‖₁ and a
-threshold t in [0, 1]. The total size of their weights is the wave's mass. To draw a unit, a wave is drawn in proportion
-to its amplitude times its mass, and then t from that wave's own weights. The activation is z₊^power, where the power is
-0 (step), 1 (ReLU) or 2 (squared ReLU), and `order` is power + 1.
+Each cosine is called a *wave*. As a function of z = ω·x/‖ω‖₁ it is g(z) = cos(‖ω‖₁·z + β), and Taylor's theorem gives
 
-A `UnitSource` is any summand of a measure from which units can be drawn. It gives independent draws, or a pool: a
-large, evenly spread set of weighted units that stands for the measure in stratified sampling. `spectral_sources` makes
-the sources of a spectrum, which is a target's whole Fourier measure. A spectrum is a sum of parts, a part is a product
-of factors, and a factor consists of atoms (single waves) and lines (densities along a line of frequencies).
+    g(z) = polynomial + (1/k!)·∫ [g⁽ᵏ⁺¹⁾(t)·(z - t)₊ᵏ ± g⁽ᵏ⁺¹⁾(-t)·(-z - t)₊ᵏ] dt,   over 0 ≤ t ≤ 1.
 
-A signed threshold in [-1, 1] is called a "place". It is drawn by inversion: a uniform number, the "share", is put into
-the quantile function of the wave's weights. The place -0.3 stands for the unit with a = -ω/‖ω‖₁ and t = 0.3.
+The wave's *mass* is ∫ |g⁽ᵏ⁺¹⁾| over [-1, 1]. A unit is drawn in two steps:
+
+1. Draw a wave with a probability in proportion to its amplitude A times its mass.
+2. Draw a signed threshold in [-1, 1] from the density |g⁽ᵏ⁺¹⁾|/mass, by applying its quantile function to a uniform
+   number. For example, -0.3 gives the unit with a = -ω/‖ω‖₁ and t = 0.3. The unit's sign is that of its coefficient
+   above.
+
+In the code, the uniform numbers are `shares` and the signed thresholds are `places`.
+
+`spectral_sources` splits a target's whole measure, its `Spectrum`, into summands to draw from, each a `UnitSource`. A
+source gives independent draws, or a *pool*: a large, evenly spread set of weighted units that stands for it in
+stratified sampling. A spectrum is stored as a sum of *parts*. A part is the measure of a product of functions, with a
+*factor* for each, and a factor consists of *atoms* (single waves) and *lines* (densities along a line of frequencies).
 """
 
 import math
@@ -81,7 +87,7 @@ class Units:
 
 @cache
 def _placing(power: int) -> Program:
-    """The compiled function from (‖ω‖₁, β, share) to the place in [-1, 1] below which a wave has that share of mass."""
+    """The compiled quantile function of a wave's signed threshold. It takes ‖ω‖₁, β and a probability."""
     share = sp.Dummy(real=True)
     inputs = [representation.c, representation.beta, share]
     return compile_expressions([representation.position(power, share)], inputs, Backend.NUMPY)
@@ -95,7 +101,7 @@ def _weighing(power: int) -> Program:
 
 
 def units_of(waves: Waves, shares: Floats, power: int) -> Units:
-    """A unit for each wave, at the threshold below which the wave has that share of its mass."""
+    """A unit for each wave, whose signed threshold is the quantile at that wave's probability in `shares`."""
     sizes = np.abs(waves.frequencies).sum(axis=1)
     places = np.clip(_placing(power)(sizes, waves.phases, shares)[0], -1, 1)
     # A negative place stands for a unit that faces the other way.
@@ -156,10 +162,10 @@ class ListedWaves:
 
 
 def equal_pieces(masses: Floats, size: int, generator: np.random.Generator) -> tuple[NDArray[np.intp], Floats, Floats]:
-    """Cut each of the masses into equal pieces, about `size` in all.
+    """Cut each of the masses into equal pieces, about `size` in all, for stratified sampling.
 
-    For each piece, the results give the index of its mass, a random share of that mass which falls inside the piece,
-    and the piece's own mass.
+    The three results have an entry for each piece. For piece j of the n into which a mass is cut, they are the index of
+    that mass, a uniform draw from [j/n, (j + 1)/n], and the mass divided by n.
     """
     counts = np.ceil(size * np.maximum(masses, 0) / masses.sum()).astype(np.intp)
     whole = np.repeat(np.arange(len(counts)), counts)
