@@ -42,6 +42,7 @@ _MOST_CODES = 0.15
 # Rows are crowded if this share of their weight lies within a speck, which is that share of the range.
 _CROWD = 0.15
 _SPECK = 0.01
+_FEW_LEVELS = 15
 # The map to ranks has knots at so many quantiles, and at both ends of each gap of that share of the range.
 _QUANTILES = 40
 _GAP = 0.05
@@ -104,7 +105,12 @@ def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
     """The maps worth trying, with the one to take in the absence of evidence first."""
     found = _smooth_candidates(_with_codes_thinned(values))
     quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILES + 1), weights=weights, method="inverted_cdf")
-    if _is_crowded(quantiles, speck=_SPECK * np.ptp(values)):
+    speck = _SPECK * np.ptp(values)
+    levels = np.unique(values)
+    if 2 < len(levels) <= _FEW_LEVELS and np.diff(levels).min() < speck:
+        # Levels such as 1, 2 and 999 are spaced evenly, so that none is squeezed against another or merged with it.
+        return [_ranks(levels, np.ones(len(levels)), levels), *found]
+    if _is_crowded(quantiles, speck):
         found.append(_ranks(values, weights, quantiles))
     return found
 

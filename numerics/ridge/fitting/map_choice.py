@@ -87,9 +87,9 @@ def second_thoughts(
     for axis, values in enumerate(sample.points.T):
         plain = whole_range(values)
         if _is_plain(chosen[axis], plain):
-            usual, *_ = candidates_for(values, sample.weights)
-            if not _is_plain(usual, plain):
-                spread[axis] = usual
+            others = [each for each in candidates_for(values, sample.weights) if not _is_plain(each, plain)]
+            if others:
+                spread[axis] = others[0]
         elif _has_poor_tail(values[rows], losses):
             straightened[axis] = plain
     return [[own.get(axis, first) for axis, first in enumerate(chosen)] for own in (spread, straightened) if own]

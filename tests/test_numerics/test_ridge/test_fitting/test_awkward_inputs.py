@@ -38,6 +38,12 @@ def code_in_an_interaction(generator, rows):
     return points, np.where(is_unknown, 0, (age - 50) / 10 * treatment)
 
 
+def code_among_few_levels(generator, rows):
+    group = generator.choice([1, 2, 999], rows, p=[0.35, 0.35, 0.3])
+    dose = generator.uniform(-1, 1, rows)
+    return np.column_stack([group, dose]), dose * np.select([group == 1, group == 2], [3, -3], 0)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -59,6 +65,7 @@ def two_scales(generator, rows):
         (code_for_unknown, 600, 0.3, 1),
         (mostly_a_code, 600, 0.3, 0),
         (code_in_an_interaction, 600, 0.3, 0),
+        (code_among_few_levels, 1000, 0.3, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
