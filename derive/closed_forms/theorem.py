@@ -1,22 +1,27 @@
-"""A model's result as a paper's theorem would state it, for `show --theorem`.
+"""States a model's result as a paper's theorem would, for `derive show --theorem`.
 
-A theorem is a list of paragraphs and displayed formulas. It gives the estimator and its data, the phases (the regions
-of the parameters that have different answers) with their thresholds, the equations, and the limits of the outputs.
-Where it can, it also has the same system as a model file.
+A researcher who cites a result wants its statement without the derivation. This module assembles that statement, as a
+list of paragraphs and displayed formulas, from a model that has been derived already.
 
-An estimator minimises Σ loss(t) + Σ penalty(w), over p weights w, where t is the margin or the residual of each of n
-samples. As n and p grow in proportion, its outputs tend to formulas in a few unknowns, which solve equations. Among
-those are q, the weights' mean square in the features' covariance, and V, the scale of the loss's Moreau envelope M. The
-equations say that a scalar function, the `Potential`, is stationary. They are stated in means over the proximal maps of
-the loss and the penalty, with as few unknowns as possible (`smallest_system`).
+The main case is an estimator that minimises Σ loss(t_i) + Σ penalty(w_j) over p weights w, where t_i is the margin or
+residual of each of n samples. Its theorem has these parts:
 
-For any other model, the theorem repeats the last equations of its derivation, which `model.steps` holds as named steps.
-Either way, the `reduced` model omits the unknowns that a symmetry makes 0 at the given values, as equal classes do the
-intercept.
+1. The data, the estimator, and the limit n/p → δ.
+2. The phases, which are the regions of the parameters that have different answers, and the thresholds between them.
+3. Numbered equations in as few unknowns as possible (`smallest_system`). They say that a scalar function, the
+   `Potential`, is stationary, and are written as means over the proximal maps of the loss and the penalty.
+4. The limits of the outputs, as formulas in those unknowns, and the conditions under which they hold.
 
-A "handover" is a second system of equations that replaces the model's own in some region. For example, where a fit with
-no penalty interpolates the data, the equations are those of the interpolant of least norm. The theorem of that system
-is printed after the model's own. In this module "typed" means written in the grammar of model files.
+For the LASSO, for example, part 3 has two equations for τ and θ, where a fitted weight is soft thresholding at θ of the
+true weight plus τ times a standard normal. For any other kind of model, the theorem repeats the last equations of its
+derivation, which `model.steps` holds as named steps.
+
+In some region a second system of equations may replace the model's own. That is a `Handover`. For example, where a fit
+with a vanishing penalty interpolates the data, the equations are those of the interpolant of least norm. The theorem of
+that system is printed after the model's own.
+
+Where it can, a theorem also has its system in *typed* form, that is, in the grammar of model files, so that a user can
+save it and solve it.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -51,6 +56,7 @@ from derive.problems.notation import (
 from derive.problems.setting import Experiment, Fitter
 
 _n = Symbol("n", positive=True)
+# The symbols that are printed for the input of the loss's prox, that of the penalty's, and the loss's Moreau envelope.
 _x, _field, _envelope = sp.symbols("omega upsilon M", real=True)
 # A phase's own formula for an output is listed only if it has fewer operations than this.
 _SHORT_OUTPUT = 8
@@ -112,9 +118,10 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, sele
 
 
 def _where_it_answers(handover: Handover) -> Model:
-    """A handover's system, without the phases in which it does not stand for the model.
+    """A handover's system, without the phases in which it does not replace the model.
 
-    If the handover has a `margin`, the sign of that formula marks its region, and the system's phases are all dropped.
+    A handover's region is either a phase of the model, or where a formula in its root, the `margin`, is positive. In
+    the second case that sign is the only test, so the system's phases are all dropped.
     """
     system = handover.system
     assert system is not None
@@ -132,12 +139,14 @@ def _of_one_system(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, 
     if _has_step(model, "problem"):
         return _without_a_file(_as_narrated(model), model, values)
     named = {symbol.name: value for symbol, value in values.items()}
+    # `reduced` omits each unknown that a symmetry makes 0 at these values, such as the intercept for equal classes.
     reduced = reduce_by(model, holding_at(model, named))
-    experiment = model.experiment
+    experiment = model.experiment  # the estimator and its data, if the model was derived from those
     parts = []
     system = None
     if isinstance(experiment, Experiment):
         parts += _estimator(model, experiment)
+        # Only the general derivation for a convex loss and penalty has equations in means over the proxes.
         if experiment.fitter is Fitter.ANY_CONVEX and _has_step(model, "stationarity"):
             potential = potential_of(experiment.setting)
             system = smallest_system(reduced, potential, experiment.outputs, values, _letters(model))
@@ -184,9 +193,11 @@ def _with_commas(formulas: Iterable[Basic]) -> list[Basic | str]:
 
 
 def _regularity(potential: Potential) -> Prose:
-    """The sentence that a root counts only if its V and its variance are positive, as the solver requires.
+    """The sentence that a root counts only if V > 0 and the fit adds a positive variance to a test sample's t.
 
-    The condition excludes any degenerate phase that the model does not list.
+    V is the step of the loss's prox. If two classes have their own covariances, the first class's V and its q, the
+    weights' mean square in that covariance, are named. The solver requires the same, which excludes any degenerate
+    phase that the model does not list.
     """
     first = potential.overlaps[0]
     variance = potential.setting.in_parameters(potential.setting.data.variance) if potential.is_shared else first.q
@@ -385,7 +396,8 @@ def _in_means(system: SmallestSystem, potential: Potential, typed: TypedSystem |
 
 def _limits(system: SmallestSystem, outputs: Mapping[str, Expr]) -> Iterator[TheoremPart]:
     """The outputs' formulas, and a remark on any unknown that differs from the output of the same name."""
-    # In a limit, the fit's own V is infinite, and the unknown of that name belongs to the constrained estimator.
+    # In a limit such as lambda=0+, the output V is infinite. The equations are then those of the interpolating
+    # estimator, whose own unknown V is finite.
     namesakes = [name for name in map(str, system.unknowns) if outputs.get(name) in (sp.oo, sp.nan)]
     yield ("The limits are",)
     for name, value in outputs.items():

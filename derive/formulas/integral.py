@@ -32,9 +32,12 @@ class Bound(Symbol):
 class GaussianIntegral(sp.Function):
     """∫ factor · φ(position) dz from lower to upper, where the position's slope in z is at least 1/scale.
 
-    The arguments are (factor, position, scale, z, lower, upper). In the usual case the position is (z - m)/s and the
-    scale is s. The scale tells the integrator how fast the tails decay, and `sympy.Integral` cannot store it. `doit`
-    gives the SymPy one.
+    The arguments are (factor, position, scale, z, lower, upper). For a mean over x ~ N(m, s²), the position is the
+    standardised value (x - m)/s and the scale is s. Usually z is x itself. A mean of a function of a prox is instead
+    taken over the prox z, because the inverse map x(z) is explicit, and the position is then (x(z) - m)/s.
+
+    The scale tells the integrator how fast the tails decay, and `sympy.Integral` cannot store it. `doit` gives the
+    SymPy one.
     """
 
     operation = "integral"

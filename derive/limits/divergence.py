@@ -1,20 +1,18 @@
-"""Which means are infinite because the noise or the true weights have Student's heavy tails.
+"""Finds which of an estimator's limiting means are infinite, because the noise or the true weights are Student's t.
 
-An estimator's outputs in the high-dimensional limit, such as its training loss, are means E[body] over a sample's
-residual or a fitted weight. Student's law with ν degrees of freedom has only the moments of order below ν. So such a
-mean diverges if its body grows like the k-th power of the heavy-tailed variable and ν ≤ k. The derivation asks this
-before it integrates, so that such an output is ±∞ or undefined, and never a wrong finite number.
+An output in the high-dimensional limit, such as the training loss, is a mean E[body] over a sample's residual or over a
+fitted weight. Student's law with ν degrees of freedom has only the moments of order below ν. So the mean diverges if
+its body grows like the k-th power of the heavy-tailed variable and ν ≤ k. The derivation asks this before it
+integrates, so that such an output is ±∞ or undefined, and never a wrong finite number.
 
 In the limit, the residual or the weight is the prox t = argmin f(z) + (x - z)²/(2·step) of the loss or the penalty f,
-at an input x that is linear in the heavy variable. The body is a formula in t (`PROX`), f(t) (`VALUE`), f′(t)
-(`SLOPE`), the response y and the true weight w0. It may also have two bounded quantities, dt/dx (`GAIN`) and the
-derivative of f′(t) in x (`CURVATURE`), and f's derivative in the norm of the weights (`NORM_SLOPE`). Since
-x = t + step·f′(t), in each of the two tails
+at an input x that is linear in the heavy-tailed variable. The body is a formula in t. Suppose that in one tail the body
+grows like |t|^power, and f′ like |t|^steepness. Since x = t + step·f′(t), the body grows like |x|^k, with
 
-    k = (the power of t by which the body grows) / max(1, the power of t by which f′ grows)
+    k = power / max(1, steepness)
 
 Under the loss t², for example, the mean E[t⁴] of the residuals needs ν > 4. Under the loss t⁴ it needs only ν > 4/3. In
-the code, k is the `order`, ν is `degrees`, and the two powers are `power` and `steepness`.
+the code, k is the `order` and ν is `degrees`.
 """
 
 from collections.abc import Callable, Mapping
@@ -111,7 +109,10 @@ def among_weights(shape: Expr, load: Expr, signal_scale: Expr, penalty: Convex, 
 
 
 def _divergence(tail: Drawn | None, function: Convex, body: Expr, heavy_at: _HeavyAt) -> Divergence | None:
-    """The divergence of E[body] through the prox of `function`, from its growth in both directions."""
+    """The divergence of E[body] through the prox of `function`, from its growth in both directions.
+
+    Student's law is a normal law with a random variance. `tail` is that variance, or None if the tails are light.
+    """
     if tail is None:
         return None
     t = function.function.variable
@@ -141,10 +142,18 @@ def _divergence(tail: Drawn | None, function: Convex, body: Expr, heavy_at: _Hea
 
 
 def _far_out(piece: Expr, t: Symbol, side: int, heavy_at: _HeavyAt) -> tuple[dict[Symbol, Expr], Expr]:
-    """What the prox yields on an outermost piece of the function, in terms of t, and the power of its slope."""
+    """What a body's symbols stand for as t runs to side·∞, where f is this `piece`; and the power at which f′ grows.
+
+    The symbols are:
+
+    - `PROX`, `VALUE` and `SLOPE`, for t, f(t) and f′(t);
+    - `NORM_SLOPE`, for the derivative of f in the weights' norm, on which a loss may depend;
+    - `GAIN` and `CURVATURE`, for the derivatives of t and of f′(t) in x, which are bounded and so count as constants.
+    """
     slope = piece if piece is sp.oo else derivative_of(piece, t)
     steepness, _ = growth_of(*far_piece(slope, t, side))
     if steepness is sp.oo:
+        # f is a constraint, or f′ outgrows every power, as for exp(t).
         # The prox hardly moves, so t stands for the input, and the function's value grows no faster than that.
         value = sp.S.Zero if piece is sp.oo else t
         quantities = {PROX: _wall, VALUE: value, SLOPE: t, NORM_SLOPE: t**2}

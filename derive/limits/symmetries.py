@@ -1,20 +1,28 @@
-"""Where a symmetry of the data and the loss makes the intercept, or the overlap m with the signal, exactly zero.
+"""Finds where a symmetry of the data and the loss makes an estimator's intercept, or its overlap m, exactly zero.
 
-The estimator minimises Σ loss(t_i) + Σ penalty(w_j), and its high-dimensional limit (`potential`) has the intercept and
-m among its unknowns. The overlap m is the weights' alignment with the true weights or the class mean. Results are
-printed to a number of significant digits, but no numerical method can show that a value is exactly 0, and the cost can
-be extremely flat in the intercept. So the derivation drops the intercept's equation if a symmetry holds for all
-parameters (`has_balance`), and lists the special values at which one holds, such as equal classes (`list_symmetries`).
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a margin or a residual. Its high-dimensional limit
+solves equations in a few unknowns. Among them are the intercept and m, the weights' inner product with the true weights
+or the class mean. Results are printed to a number of significant digits, but no numerical method can show that a value
+is exactly 0, and the cost can be extremely flat in the intercept. So such zeros are found by algebra.
 
-Both work with imbalances: formulas in the parameters such that the intercept is 0 if they all vanish. For two Gaussian
-classes with one loss and the shares π₁ and 1 - π₁, the only imbalance is 2π₁ - 1. For least squares it is proportional
-to the mean of the noise. The test is sufficient and not necessary, so a case that is not understood gets an imbalance
-that never vanishes.
+The test uses *imbalances*: formulas in the parameters such that the intercept is 0 if they all vanish.
 
-The samples come in groups, `potential.inputs`, such as the classes or the components of the noise. A group has the
-share `group.weight`. Its margin or residual t is mean + load·LATENT plus centred noise, where `LATENT` is the standard
-normal behind the true score. That noise has the sample's own part, of the deviation `own`, and a part that the fit
-adds, of the given `variance`. The loss's proximal map, with the step `scale`, takes that t to a training sample's.
+- In a classifier, swapping the labels must change nothing. For two Gaussian classes with one loss and the probabilities
+  π₁ and 1 - π₁, the only imbalance is 2π₁ - 1.
+- In a regression with a quadratic loss, the imbalance is the loss's slope at the mean residual.
+- With any other loss, the loss must be even and the residual's law symmetric.
+
+If the imbalances vanish for all parameters, the derivation drops the intercept's equation (`has_balance`). Otherwise
+`list_symmetries` gives special values at which they do, such as π₁ = 1/2. The test is sufficient and not necessary, so
+a case that is not understood gets an imbalance that never vanishes, such as 1.
+
+The `potential` holds the estimator and its data. Its `inputs` describe a test sample's t in each group of samples, such
+as a class or a component of the noise, which has the probability `group.weight`:
+
+    t = mean + load·LATENT + own·G₁ + √variance·G₂
+
+`LATENT` is the standardised true score. G₁ and G₂ are standard normals, for the sample's own noise and for the noise
+that the fit adds. A training sample's t is the loss's prox at that value, with the step `scale`.
 """
 
 from collections import defaultdict
@@ -39,7 +47,11 @@ from derive.terms.identities import is_zero
 
 
 def _of_labels(potential: Potential) -> list[Expr]:
-    """A classifier's imbalances. At intercept 0, each law of the margin must be equally common in both classes."""
+    """A classifier's imbalances. At intercept 0, each law of the margin must be equally common in both classes.
+
+    So for each law, the imbalance is Σ y·probability over the groups that have it. The label y is the margin's
+    derivative in the intercept.
+    """
     totals: dict[tuple[Any, ...], Expr] = defaultdict(int)
     for entry in potential.inputs:
         mean = entry.mean.xreplace({s.bias: sp.S.Zero})
@@ -50,7 +62,10 @@ def _of_labels(potential: Potential) -> list[Expr]:
 
 
 class _ResidualLaw(NamedTuple):
-    """A share of the samples whose residual at intercept 0 is normal, given any random values in these fields."""
+    """One normal component of the residual's law at intercept 0, whose mixing probability is `share`.
+
+    The fields may contain values that are `Drawn` from other laws. The component is normal given those.
+    """
 
     share: Expr
     mean: Expr
@@ -91,8 +106,12 @@ def _odd_part(share: Expr, mean: Expr, variance: Expr) -> Expr:
     """One group's term in the odd part of the residual's moment generating function, with t as its argument.
 
     For a normal residual that term is share·sinh(mean·t)·exp(variance·t²/2). Only whether the groups' terms cancel
-    matters, and not their values. So the 1/2 is dropped, and a value drawn from a symmetric law, which has a `width`,
-    is replaced by its middle and a factor that names its law. A value from any other law is replaced by a symbol.
+    matters, and not their values, so the 1/2 is dropped and other laws are not integrated:
+
+    - A value from a symmetric law (one that has a `width`) is replaced by its centre. The term gains a symbol that
+      names the law's type and width. So Laplace(1, b) cancels an equally likely Laplace(-1, b), but no normal law.
+    - A value from any other law is replaced by a positive symbol.
+    - If the spread of a law depends on the true score, the term is a symbol that never vanishes.
     """
     draws = sp.Tuple(share, mean, variance).atoms(Drawn)
     middles = {drawn: drawn.family.moment(1) for drawn in draws if drawn.family.width is not None}

@@ -1,18 +1,18 @@
-"""Derives a file's model again at special values of its parameters, where the first derivation may not hold.
+"""Derives a file's model again at special values of its parameters, where the general derivation may not hold.
 
 A model file states an estimator and its data. From it is derived a model: the fixed-point equations of the estimator's
-high-dimensional limit, and its phases, the regions of the parameters in which the fit behaves in one way.
+high-dimensional limit, and its phases, the regions of the parameters in which the fit behaves in one way. That
+derivation keeps the parameters as symbols, and holds for typical values inside their domains. There are two exceptions,
+which ridge regression with fewer samples than features shows.
 
-The first derivation keeps the parameters as symbols, and holds for typical values inside their domains. It may fail at
-a closed end: an endpoint that belongs to the domain, such as lambda = 0 in [0, inf). There two kinks of the loss or the
-penalty may merge, or the optimum may stop being unique. So there, and wherever the list of phases depends on the
-values, the same file is derived again with those values written in place of their parameters (`Rederivation`).
-
-The limit `lambda=0+` differs from the value 0. Take ridge regression with fewer samples than features. At lambda = 0
-many fits are optimal, and the phase is "underdetermined". But as lambda falls to 0, the fit tends to the interpolating
-one of least norm. `FromAbove` derives such limits. It gives the model at 0 a `Handover`, which tells the solver to use
-another model in one phase: here, that of the least norm. A handover with no model says that the limit is not known in
-that phase, and why.
+1. The value lambda = 0, for the domain [0, inf). Such an endpoint that belongs to its domain is called a *closed end*.
+   With no penalty many fits are optimal, so there is a new phase, "underdetermined". In other models two kinks may
+   merge at a closed end. `Rederivation` keeps the file, and derives it again with the value written in place of the
+   parameter. It does the same wherever the list of phases depends on the parameters' values.
+2. The limit `lambda=0+`. As lambda falls to 0, the fit tends to the interpolant of least norm, which is unique.
+   `FromAbove` derives the model at 0, and also the model of that interpolant. It joins them by a `Handover`, which
+   tells the solver to use the second model in the first one's phase "underdetermined". A handover with no model says
+   that the limit is not known in that phase, and why.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -106,6 +106,7 @@ class FromAbove:
         closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
         ends = self._ends_with_zero(name, partial(_limit, self.build, closed, model))
         assert isinstance(model.experiment, Experiment)
+        # A constraint stays infinite under any positive factor, but would be lost if the factor were set to 0.
         if scales_a_constraint(model.experiment.setting, parameter.symbol):
             raise InputError(f"{name}=0+ would lose a piece of inf; write that as constraint or subject_to instead")
         note = f"{name} = 0 stands for the limit from above"
@@ -139,13 +140,15 @@ def _limit(
 ) -> Model:
     """Derive the model at the `fixed` values, taking the value 0 of the `parameter` as the limit from above.
 
-    `general` is the model in which the parameter is still a positive symbol. There are two cases:
+    `general` is the model in which the parameter is still a positive symbol, and `on_the_way` is that model at the
+    other fixed values. There are two cases:
 
-    - The parameter is a factor of the penalty. If the optimum at 0 is unique, it is the limit. If there are many, the
-      limit is the one of least penalty, which is called the interpolating fit.
-    - It is any other parameter. A constraint may then move with it, so the fit at 0 is known to be the limit only where
-      it is a root of the fixed-point equations. The exception is a vanishing noise, or share of the signal, under which
-      an exact recovery of the true weights is stable too.
+    - The parameter multiplies the penalty, as lambda does. If the optimum at 0 is unique, it is the limit. If there are
+      many, the limit is the optimum of least penalty, which is called the interpolating fit.
+    - It is any other parameter. A constraint may then move with it, so the fit at 0 is known to be the limit only in a
+      phase where it is a root of the fixed-point equations. Exact recovery of the true weights (the phase "recovered")
+      counts too if `limit.keeps_recovery`. That is for a parameter that only adds a little noise, or a small proportion
+      of other true weights.
     """
 
     def closed(model: Model) -> Model:
@@ -170,6 +173,7 @@ def _limit(
     if not any(phase.name == "underdetermined" for phase in model.phases):
         return model
     try:
+        # With the parameter left out of the fixed values, `build` gives the model of the interpolating fit.
         onward = closed(build(document, others, limit))
     except InputError as refusal:
         return _left_open(model, ["underdetermined"], str(refusal))

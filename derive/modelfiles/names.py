@@ -1,9 +1,17 @@
-"""The names that a model file's formulas may use, and the parsing of those formulas.
+"""The table of the names that a model file's formulas may use, and the parsing of those formulas.
 
-A name is built in, or declared as a parameter or an unknown, or defined by a formula. `Names` parses an entry into a
-`Term`, a syntax tree of the user's text, and turns terms into SymPy for the derivation. A leaf of a term is a `symbol`,
-which has one value, or a `random` name, which varies: the standard normals G and H, a sample's t, a weight w, and their
-like.
+A model file is the TOML file in which a user states an estimator, or some equations, whose high-dimensional limit the
+engine is to solve. Its entries are formulas, such as loss = "huber(t, k)". Every name in them must be resolved, so that
+a misspelt or misplaced one is refused with a clear message. A name is one of these:
+
+- declared as a parameter or an unknown, as k is;
+- defined by a formula in other names;
+- built in, as are the standard normals G and H, a sample's margin or residual t, and a weight w.
+
+`Names` parses an entry into a `Term`, a syntax tree of the user's text. The tree is kept because SymPy would simplify
+x/x to 1, and so forget where the formula is undefined. `Names.expression` then gives the SymPy form for the derivation.
+A leaf of a term is either a `symbol`, which has one value (k), or a `random` name, which a mean E[...] averages over
+(t).
 """
 
 import re
@@ -37,11 +45,14 @@ from derive.terms.tokens import tokenize
 MAX_NODES = 40_000
 MAX_NESTING = 15
 
+# The calls that are allowed beside the ordinary functions, with the names of their arguments.
 MEANS: Operators = {EXPECTATION: ("value",), "prox": ("function", "variable", "input", "step")}
 NORMS: Operators = {**MEANS, "norm": ("w",)}
 
 _OPERATORS = {EXPECTATION: Expectation, "prox": ProxOf.sealed, **{name: build for name, (build, _) in FAMILIES.items()}}
 LIST = re.compile(r"\[([^\[\]]*)\]")
+# Also w0 is a true weight, u the true score, y the response, Lambda an eigenvalue of the covariance, L the total loss,
+# and NORM the weights' norm.
 _RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u, s.y, s.score, s.Lambda, s.L, NORM)
 # Tables use these as columns of their own.
 _RESERVED = ("status", "phase")
@@ -136,6 +147,7 @@ class Names(Mapping[str, Term]):
         """Parse text such as `a <= b < c` into its formulas and the signs between them."""
         operators = operators or self.operators
         text = plain(text, self, operators)
+        # In prox(F, z, x, s), z is a bound variable. The prime keeps its leaf apart from any name that can be typed.
         bound = {name: Term("random", value=f"{name}'") for name in _prox_variables(text) if name not in self}
         self.expressions |= {term: sp.Symbol(name, real=True) for name, term in bound.items()}
         formulas, signs = parse_chain(text, ChainMap(bound, self), operators, **options)  # type: ignore[arg-type]

@@ -1,16 +1,22 @@
-"""What a user's formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
+"""Lists the conditions under which a user's formula in random variables is defined, so that its mean can be checked.
 
-A model file may contain means E[...] over random quantities, such as a standard normal G. A mean is replaced by its
-closed form, which can have a value where the user's mean has none. So that no result rests on such a value, this module
-lists what the formula inside the mean needs.
+A model file may contain means E[...] over random quantities, such as a standard normal G. The engine replaces a mean by
+its closed form, which can have a value where the user's mean has none. For example, sqrt(G)² simplifies to G, whose
+mean is 0, although sqrt(G) is not real for G < 0. No result may rest on such a value.
 
-Each such need gets a probe: a formula that is real and finite exactly where the need is met. It is √x for x ≥ 0, log(x)
-for x > 0, and log|x| for x ≠ 0. The formula itself would not do, since its parts can cancel, as in x/x. A mean is taken
-to exist if the means of its probes are finite. A loss or a penalty must have probes that are real everywhere.
+So each condition, or *need*, of the formula as typed gets a *probe*: a formula that is real and finite exactly where
+the need is met.
+
+    the need x ≥ 0, as for sqrt(x)    has the probe √x
+    the need x > 0, as for log(x)     has the probe log(x)
+    the need x ≠ 0, as for 1/x        has the probe log|x|
+
+A mean is taken to exist if the means of its probes are finite. In the example, the probe is √G, which has no real mean.
+A loss or a penalty must have probes that are real everywhere (`require_everywhere`).
 
 Formulas are `Term`s, syntax trees of the user's text, and `Names` turns them into SymPy's. `Existence` gives a
-formula's needs as a tree of "and" and "or". Each leaf is finite(x), or holds(x) with the set of signs that x is
-allowed. For example, a `piecewise` that uses log(G) only where G > 1 needs "G ≤ 1 or G > 0". Its probe is 0 where
+formula's needs as a tree of "and" and "or". Each leaf is finite(x), or holds(x) with the set of signs that x may have.
+An "or" comes from a `piecewise`. One that uses log(G) only where G > 1 needs "G ≤ 1 or G > 0", and its probe is 0 where
 G ≤ 1, and log(G) elsewhere.
 """
 
@@ -41,9 +47,10 @@ _JUST_ABOVE_HALF = Fraction(51, 100)
 
 
 class ExistenceProbe(NamedTuple):
-    """The probe for one need, in equivalent `forms`.
+    """The probe for one need, in equivalent `forms`, such as log|x| and log(x²).
 
-    The need lapses where one of the `excuses` holds, which are conditions that have nothing random in them.
+    The `excuses` are conditions with nothing random in them, under any of which the need does not apply. If a
+    `piecewise` uses log(G) only for a parameter a > 0, then a ≤ 0 is an excuse.
     """
 
     forms: list[Expr]
@@ -113,7 +120,10 @@ def _is_wild(term: Term) -> bool:
 
 
 def _stays_off_zero(base: Term) -> bool:
-    """Whether the base of a negative power is taken to be bounded away from 0."""
+    """Whether the base of a negative power is taken to be bounded away from 0, as 1 + G² is.
+
+    It must be a sum of nonnegative terms, one of which is a positive constant or a cosh.
+    """
     summands = parts("add", base)
     has_floor = any(part.op == "cosh" or (signs(part) == POSITIVE and not is_random(part)) for part in summands)
     return has_floor and all(part.op == "cosh" or signs(part) <= NONNEGATIVE for part in summands)
@@ -134,7 +144,10 @@ def _facts(names: Names) -> dict[Term, Term]:
 
 
 def _on_paths(need: Term, unless: list[Term]) -> Iterator[tuple[Term, list[Term]]]:
-    """Each leaf of a need, with the random conditions under which a `piecewise` does not reach it."""
+    """Each leaf of a need, with the random conditions under which that leaf does not have to hold.
+
+    For "G ≤ 1 or G > 0" it yields the leaf G > 0 with the condition G ≤ 1. `unless` has the conditions so far.
+    """
     if need.op == "and":
         for part in need.args:
             yield from _on_paths(part, unless)

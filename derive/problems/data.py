@@ -1,20 +1,21 @@
 """The interface of a data model: its keys in a model file, how to draw a sample, and its part in the derivation.
 
-A data model is the law of n samples (x_i, y_i) with p features, given true weights w0. An estimator minimises
-Σ loss(t_i) + Σ penalty(w_j) over its weights w, where t_i is sample i's margin or residual. Its limit as n and p grow
-is derived by the Gaussian min-max theorem, in the same way for every data model. That needs t_i with the features'
-standard normal matrix Z in one term (`projection`), and the joint law of everything else in it (`groups`). The
-simulation uses only `sampling`, and so is a check on the derivation.
+A data model is the law of n samples (x_i, y_i) with p features, given true weights w0. An estimator minimises Σ
+loss(t_i) + Σ penalty(w_j) over its weights w, where t_i is sample i's margin or residual. Its limit as n and p grow is
+derived by the Gaussian min-max theorem, in the same way for every data model. So a new kind of data needs only a
+subclass of `Data`, which supplies three things:
 
-For two Gaussian classes with the means ±μ and the noise σ, for example, the projection is x_i·w = y_i·(μ·w) +
-σ·(Z·w)_i. All that is random in it besides Z is the label, so there are two groups, y = 1 and y = -1.
+1. `projection` writes x_i·w as a part that depends on w through one inner product, plus a multiple of (Z·v)_i. Here Z
+   is a standard normal matrix, and the vector v is linear in w. The theorem applies to that last term.
+2. `groups` gives the joint law of everything else in t_i, as a finite mixture.
+3. `sampling` says how to draw a sample. The simulation uses only this, and so is a check on the derivation.
 
-A data model is a frozen dataclass that extends `Data`. Its fields are the keys of a model file's `[data]` table, and
-are declared with `law_key`, `formula_key` or `key`.
+For two Gaussian classes with the means ±μ and the noise σ, for example, x_i·w = y_i·(μ·w) + σ·(Z·w)_i, so v = w. All
+that is random in it besides Z is the label, so there are two groups, y = 1 and y = -1.
 
-The true score is u = x·w0/√p. `covariates` is the joint law of a feature's eigenvalue Λ in the covariance and of its
-true weight, which is called `shape` before any rescaling. `FreshMean` is a mean over test samples, and `Prose` is words
-and formulas for the printed derivation.
+A subclass is a frozen dataclass. Its fields are the keys of a model file's `[data]` table, and are declared with
+`law_key`, `formula_key` or `key`. Throughout, the true score is u = x·w0/√p, and Λ is an eigenvalue of the features'
+covariance. A method that returns `Prose` gives words and formulas for the printed derivation.
 """
 
 from abc import ABC, abstractmethod
@@ -85,7 +86,7 @@ class Group(NamedTuple):
     """Samples that share a label or a component of the noise.
 
     Attributes:
-        weight: The group's share of the samples. It may depend on `LATENT`, the standard normal behind the true score.
+        weight: The probability that a sample is in the group. It may depend on `LATENT`, the standardised true score.
         values: The symbols in t_i, as formulas in `LATENT` and in the standard normal `own_normal`, in which they must
             be linear. A classifier's groups give the label y.
     """
@@ -121,7 +122,8 @@ class Data(ABC):
         parameters: The parameters that every model of this kind has.
         classifies: Whether t is the margin of a label ±1, and not a residual.
         needs_signal: Whether true weights that may all be 0 are refused.
-        coupling: The factor of w0·w in the overlap m.
+        coupling: The factor of w0·w in the overlap m. It is Λ if m is the covariance of the fitted and the true score,
+            and 1 if w0 is a class mean.
         variance: The mean square of the vector v that Z multiplies, in the overlaps.
     """
 
@@ -192,7 +194,7 @@ class Data(ABC):
 
     @classmethod
     def outputs(cls) -> dict[str, Expr]:
-        """The outputs beyond those that every estimator has, as means that are not yet worked out."""
+        """The outputs beyond those that every estimator has, as unevaluated means. `FreshMean` is over test samples."""
         return {"error": FreshMean(MISTAKE)}
 
     @classmethod
@@ -203,6 +205,7 @@ class Data(ABC):
 
     @cached_property
     def covariates(self) -> Covariates:
+        """The joint law of a feature's eigenvalue Λ and its true weight, which is `s.shape` before any rescaling."""
         return Covariates(self.blocks or (Block(sp.S.One, self.covariance, self.signal),))
 
     @property

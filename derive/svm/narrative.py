@@ -1,18 +1,25 @@
 """The derivation of Kammoun and Alouini's equations for SVMs in words, as `derive show` prints it.
 
-The equations give the limit of a hard- or soft-margin SVM's test error on two Gaussian classes, with the labels y = ±1,
-as the samples and the p features grow in proportion. The text lets a reader follow that result, and compare it with the
-paper step by step. Nothing is derived here.
+The SVM minimises a hinge loss of the margins y·(x·w + bias), or requires them to be at least 1, with a ridge penalty on
+w. The data are two Gaussian classes with the labels y = ±1, the means ±μ and the noise level σ. The equations give the
+limit of its test error as the samples and the p features grow in proportion. The text lets a reader follow that result,
+and compare it with the paper. Nothing is derived here: the formulas come from a `ScalarProblem`.
 
-The first steps are those of any estimator. The convex Gaussian min-max theorem replaces the fit by an auxiliary problem
-(AO), which reduces to a few scalars: the weights' overlap m with the class mean, their mean square q, the scale V of
-the loss's Moreau envelope, and the multipliers m̂, q̂ and V̂. The later steps change to the paper's variables, and
-state the closed forms that `ScalarProblem` has found. Those variables are the weights' norm q0, their cosine rho with
-the class mean, eta = intercept/deviation and xi = deviation/V. The deviation is the standard deviation of a test
-sample's margin within its class.
+The steps are:
+
+1. Those of any estimator. The convex Gaussian min-max theorem replaces the fit by an auxiliary problem (AO) in a few
+   scalars: the weights' inner product m with μ, their mean square q, the scale V of the loss's Moreau envelope, and the
+   Lagrange multipliers m̂, q̂ and V̂.
+2. The multipliers are eliminated, and m and q give way to the weights' norm q0 and their cosine rho with μ. A test
+   sample's margin is then normal, with the `mean` rho·q0·‖μ‖ + y·bias and the standard `deviation` σ·q0.
+3. The loss's envelope and prox are written out piece by piece.
+4. The envelope's mean is put in closed form, in the paper's eta = bias/deviation and xi = deviation/V.
+5. The derivatives are set to zero, which gives the equations.
+6. The errors follow from the law of the margin.
 
 A `Step`'s arguments are its name, its title, its formulas, the reason that justifies it, and what it assumes. The last
-two are `Prose`: tuples of strings and formulas.
+two are `Prose`: tuples of strings and formulas. `MOMENTS` is the sentence that defines the truncated normal moments,
+and `POINT` is the symbol for the prox's input.
 """
 
 from collections.abc import Mapping

@@ -1,19 +1,20 @@
-"""Offers two short formulas for an SVM's phase boundaries to every estimator that they hold for.
+"""Tests whether the SVM's short formulas for two phase boundaries apply to a classifier, and supplies them if so.
 
-A linear classifier is fitted in the limit of many samples and features, and a phase boundary is a number of samples per
-feature at which the fit changes its nature. One boundary is the number up to which two classes are separable, as in
-Theorem 1 of Kammoun and Alouini. It applies to any classifier whose samples share one covariance. The other, delta_c,
-is the number from which the weights collapse to exactly zero, and the intercept puts the larger class's margin on the
-loss's kink. It applies to a loss like the hinge, with an intercept, on two Gaussian classes whose mean has the norm mu
-and whose noise has the level sigma. It is finite only for mu below a critical mu_c.
+A linear classifier minimises Σ loss(margin) + Σ penalty(weight), in the limit of many features with δ samples for each.
+At some values of δ its fit changes abruptly. `derive.limits.phases` can derive those thresholds for any estimator. For
+two of them, the analysis of the SVM gives the same values from fewer unknowns, which are easier to read and to solve:
 
-`derive.limits.phases` can derive both without this module, and gets the same values. But these forms have fewer
-unknowns. The collapse can also come with a crossing: equations that stay smooth through it, so that a proof can cover a
-range of parameters on both sides. This module tests whether each form applies, and `separability` and
-`collapse_boundary` have the formulas.
+- Separability: a hyperplane separates the classes up to δ*, as in Theorem 1 of Kammoun and Alouini. This form needs all
+  samples to share one covariance (`is_shared`).
+- Collapse: from δ_c on, the weights are exactly zero and the classifier always predicts the larger class. This form
+  needs an intercept, a loss with one kink like the hinge, and two Gaussian classes. Their mean has the norm mu, and
+  their noise the level sigma. δ_c is finite only for mu below a critical mu_c.
 
-The `setting` is the estimator's loss, penalty and data. The `potential` is the scalar function whose stationary point
-gives its limit, and the `model` has the equations of that point.
+For example, with the hinge max(0, 1 - t) and a majority of labels +1, the collapsed fit is w = 0 with the intercept 1.
+That puts every margin of the majority on the kink at t = 1.
+
+The `setting` is the estimator's loss, penalty and data, and the `potential` is the scalar function whose stationary
+point gives its limit. A `Model` is a system of equations with outputs: either the estimator's own, or a threshold's.
 """
 
 from dataclasses import dataclass, replace
@@ -47,13 +48,19 @@ class SvmThresholds(Shortcuts):
         return separability_threshold(potential) if potential.is_shared else None
 
     def collapse(self, model: Model, potential: Potential) -> tuple[Model, ExactPhase] | None:
+        """The model, prepared for vanishing weights, and the collapsed phase; None if the form does not apply.
+
+        The phase consists of the fit that is optimal in it, and of the equations for δ_c. Where it can, the model also
+        gains a *crossing* (`across`): its equations with the powers of the weights' norm factored out. Those stay
+        smooth at the norm 0, so that one proof can cover parameters on both sides of δ_c.
+        """
         setting = potential.setting
         kink = collapsing_kink(setting)
         # These formulas need the names delta_c and mu_c. If either is taken, the phases use their own derivation.
         is_name_taken = any(name in model.symbols or name in model.outputs for name in (delta_c.name, mu_c.name))
         if kink is None or is_name_taken:
             return None
-        intercept = BY_SIZE[major_label] * kink.point
+        intercept = BY_SIZE[major_label] * kink.point  # the larger class's label ±1, times the margin at the kink
         model = self._with_intercept_counted_from(intercept, model, setting)
         if _has_crossing(setting):
             crossing = AcrossCollapse(model, kink.point, self.norm, setting.in_parameters(s.sigma))
@@ -88,10 +95,11 @@ def _boundary(kink: Joint, setting: Setting) -> Model:
 
 
 def _has_crossing(setting: Setting) -> bool:
-    """Whether the equations can be carried through the collapse, to a negative norm.
+    """Whether the equations, continued to a negative norm of the weights, still tell which phase a point is in.
 
-    A root there must solve the problem of the cost's slope at zero weights. That needs a loss that is linear past its
-    kink, a quadratic penalty, and isotropic noise.
+    A root with a negative norm must mean that the cost's directional derivative at zero weights is not negative, so
+    that the weights have collapsed. That holds for a loss that is linear past its kink, a quadratic penalty, and
+    isotropic noise.
     """
     penalty = setting.convex_penalty
     is_linear = not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)

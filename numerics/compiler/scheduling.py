@@ -1,15 +1,16 @@
 """The order in which a graph of operations is evaluated, with the integrals that can share their points taken together.
 
-The engine compiles a model's formulas to fast code by way of a graph, whose *nodes* are elementary operations. An
-integral in it has the form ∫ g(z)·φ(position(z)) dz. The normal density φ is its *weight*, and the *position* is z or
-an increasing function of z. The whole integrand is the integral's *body*.
-
-A model's fixed-point equations and their Jacobian contain dozens of integrals against the same weight, whose bodies
+The engine compiles a model's formulas to fast code by way of a graph, whose *nodes* are elementary operations. A
+model's fixed-point equations and their Jacobian contain dozens of means over the same normal variable, whose integrands
 share nearly all their work. `schedule` groups those into one task, an `Integrands`, for one call of a quadrature
 routine (an integrator). Every other task is a single node. The code generators then write one line for each task.
 
 For example, take ∫ a·tanh(z)·φ(z) dz and ∫ tanh(z)²·φ(z) dz, where φ is the normal density. As one group they evaluate
 tanh(z) and φ(z) once at each point. Those nodes are `varying`, and a is `given` to the integrator.
+
+In general a mean over x ~ N(m, s²) is written as ∫ g(z)·φ(position) dz, with the *position* (x(z) - m)/s. The variable
+z is x itself, or a prox of x, since the inverse map x(z) is explicit. The whole integrand is called the *body*, and its
+factor φ(position) the *weight*.
 """
 
 import operator

@@ -27,7 +27,7 @@ MAX_LEVELS = 100
 """Of a column that is taken for a category without being asked for."""
 
 _NEARLY_ALL = 0.8
-"""A column of text holds labels, such as names, if it has more different texts than this share of its cells."""
+"""A column of text holds labels, such as names, if it has more different texts than this fraction of its cells."""
 _FEW_LEVELS = 12
 _MOST_SLIPS = 8
 """A column of whole numbers with more different words than this holds codes, and no measurements."""
@@ -189,7 +189,7 @@ def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float
     """Refuse new rows whose percent signs differ from the fit's.
 
     5% is 0.05, so new rows that drop or add the sign may be off by a factor of 100.
-    They are read only if the side without the sign holds shares. `largest` is the size of the fit's values.
+    They are read only if the side without the sign holds proportions. `largest` is the size of the fit's values.
     """
     units = cells.units(mark)
     if column.unit == "%" and "%" not in units:
@@ -203,7 +203,7 @@ def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float
 
 
 def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
-    """For each cell, the place of its level among the `levels`. An unknown level is refused."""
+    """For each cell, the index of its level among the `levels`. An unknown level is refused."""
     key = str if _are_genotypes(levels) else _key
     known = {key(level): place for place, level in enumerate(levels)}
     places = {text: known.get(key(spelling.level_of(text)), -1) for text in set(cells.texts)}

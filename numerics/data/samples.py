@@ -26,11 +26,11 @@ from numerics.data.text_rows import rows_of_text
 from numerics.data.variables import Kind
 
 _MOST_MISSING = 0.2
-"""The share of its samples that a fit may lose to missing values."""
+"""The fraction of its samples that a fit may lose to missing values."""
 
 
 def decimal_mark_at(grid: Grid, places: Sequence[int], dialect: Dialect, *, doubts_points: bool = False) -> str:
-    """The decimal mark of the columns at those places, unless the user has stated one in the `dialect`.
+    """The decimal mark of the columns with those indices, unless the user has stated one in the `dialect`.
 
     With `doubts_points`, a cell such as 1.234 may also mean 1234, and is refused unless another cell settles the mark.
     Decimal commas in the columns that are not in use raise that doubt, but do not settle the mark.

@@ -1,22 +1,27 @@
-"""The thresholds of a Bayes model along one parameter, for the command `boundary` and for the jumps in a plot.
+"""Finds the parameter values at which a Bayes model turns from easy to hard, for `boundary` and for a plot's jumps.
 
 A Bayes model gives the high-dimensional limit of the posterior mean in a generalised linear model, which has the least
 error of any estimator. In that limit each true weight is in effect observed through normal noise, with a precision
 (inverse variance) proportional to q̂. That q̂ solves q̂ = δ·J(q̂), where δ is the samples per feature and J is a
-response's Fisher information about its linear predictor. The roots are where the curve δ(q̂) = q̂/J(q̂) meets the given
-δ, and there can be several. The `best` root has the least free energy, and gives the Bayes error. The `first` has the
-least q̂, and is where approximate message passing stops. The phase is "easy" where those are the same root, and "hard"
-elsewhere. So the phase changes in two ways:
+response's Fisher information about its linear predictor. So the roots are where the curve δ(q̂) = q̂/J(q̂) meets the
+given δ, and there can be several. Two of them matter:
 
-- At a *tie*, the two roots have the same free energy.
-- At a *turn*, where δ′(q̂) = 0, message passing's root is lost. The root q̂ = 0, at which nothing is learnt, is called
-  blind. It is lost instead where δ passes the curve's limit at q̂ = 0.
+- The `best` root has the least free energy, and gives the Bayes error.
+- The `first` root has the least q̂, and is where approximate message passing stops.
 
-A *branch* is a stretch of the curve between turns, or an end of the curve. A scan compares the branches of the two
-roots at neighbouring values of the parameter. Each change of branch is narrowed down by bisection, so a hard phase is
-found however short it is. The condition of the tie or the turn then gives a threshold for δ, and the parameter's value
-is the zero of that threshold less δ. In the code, a root's `x` is log q̂, and the `Landscape` holds the formulas for
-the curve and the free energy.
+The phase is "easy" where these are the same root, and "hard" elsewhere. For example, let δ grow along a curve that
+rises, falls and rises again. The phase turns hard at a *tie*, where a root of large q̂ reaches the free energy of the
+first root. It turns easy again at a *turn*, the local maximum δ′(q̂) = 0, where the first root ceases to exist. If the
+first root is q̂ = 0 (`BLIND`), at which nothing is learnt, it is lost instead where δ passes the curve's limit at 0.
+
+The search has three steps:
+
+1. At each scanned value of the parameter, note on which *branch* each of the two roots lies. A branch is a stretch of
+   the curve between turns, or an end of the curve.
+2. Bisect between neighbours whose branches differ. This finds a hard phase however short it is.
+3. The condition of the tie or the turn gives a critical δ. Solve for the parameter's value at which δ equals that.
+
+In the code, a root's `x` is log q̂, and the `Landscape` holds the formulas for the curve and the free energy.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,9 +56,9 @@ from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import OutOfTime, Unsettled
 
 _NARROW = 1e-4
-"""Bisection stops when its two ends differ by this share."""
+"""Bisection stops when its two ends differ by this fraction of their size."""
 _JUMP = 0.02
-"""An output jumps if it changes by this share between those ends."""
+"""An output jumps if it changes by this fraction of its size between those ends."""
 _PHASES = ("easy", "hard")
 
 
@@ -176,7 +181,7 @@ class _BayesLine:
             if lower.is_hard != upper.is_hard:
                 yield lower, upper
             return
-        # The shares 0.3 and 0.7 are fallbacks, in case the midpoint lies on a threshold.
+        # The fractions 0.3 and 0.7 are fallbacks, in case the midpoint lies on a threshold.
         middle = self.near(*(lower.value + length * share for share in (0.5, 0.3, 0.7)))
         yield from self.narrowed(lower, middle)
         yield from self.narrowed(middle, upper)
@@ -190,7 +195,8 @@ class _BayesLine:
         hard, easy = (lower, upper) if lower.is_hard else (upper, lower)
         first = hard.roots.first
         other = easy.roots.first
-        # Message passing's root is either lost, or only ceases to be the best.
+        # At a turn the first root is lost, so on the easy side it continues the hard side's best root. At a tie it
+        # continues the hard side's first root.
         is_lost = first.place is not other.place or abs(other.x - hard.roots.best.x) < abs(other.x - first.x)
         sides = _PHASES[lower.is_hard], _PHASES[upper.is_hard]
         value, supported = self._in_floats(hard.roots, is_lost, lower.value, upper.value)
@@ -210,6 +216,7 @@ class _BayesLine:
         """The threshold for δ, and its error, at the parameters of `roots`.
 
         `hard` has the roots at a nearby point of the hard phase, which show which turn or which tie is meant.
+        `is_lost` is true for a turn or for the loss of the root q̂ = 0, and false for a tie.
         """
         if is_lost and hard.first.place is RootPlace.BLIND:
             return roots.curve.constant(self._landscape.roots[RootPlace.BLIND].limit)

@@ -4,23 +4,27 @@ These equations give the least error of any estimator of a generalised linear mo
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
-δ is the samples per feature, q̂ the precision with which the weights are seen, and Λ an eigenvalue of the features'
-covariance. mmse is a weight's least mean square error under normal noise of the given variance, V the variance of the
-linear predictor that is not yet learnt, and J a response's Fisher information. There can be several roots. The least
-error belongs to the stable root of least free energy, and message passing stops at the first, so none may be missed. A
-`Landscape` has the formulas in q̂: V is its `unknown`, which is `start` at q̂ = 0, and J is its `information`.
+δ is the samples per feature, and Λ an eigenvalue of the features' covariance. Each weight is in effect observed through
+normal noise of the variance 1/(q̂Λ), and mmse is its least mean square error at that noise. V is the posterior variance
+of a sample's linear predictor, and J is a response's Fisher information about that predictor.
 
-Each q̂ is a root for exactly one δ, so the roots at a given δ are the points where the curve of log δ (its "height")
-against x = log q̂ crosses that level. A root is stable where the curve rises. Each end of the curve can be a root too.
-At q̂ = 0 nothing is learnt, and that root is called blind. At q̂ = ∞ the error V is 0, which is exact recovery.
+There can be several roots. The least error belongs to the stable root of least free energy, and message passing stops
+at the root of least q̂, so none may be missed. Newton's method would find only one. But each q̂ gives V explicitly, and
+is a root for exactly one δ, namely q̂/J(V). So the module traces the curve
 
-The curve is fitted by Chebyshev polynomials, one "piece" for each interval of x. It is analytic, so a piece whose
-coefficients have died away is taken to hide no turn (local extremum).
+    height(x) = log δ = x - log J,   where x = log q̂.
 
-A weight is seen through noise whose variance is proportional to 1/q̂. The curve can turn where that noise is comparable
-to a length of the prior, such as a component's width or the gap between two atoms. So the scan starts where the noise
-is far above all those lengths. It goes on until the noise is far below them, or until an upper bound on J excludes
-further roots. It is then extended until the curve has settled on its known behaviour at each end.
+The roots at a given δ are where the height equals log δ, and a root is stable where the curve rises. For example, a
+curve that rises, falls and rises again has two stable roots for each δ between its two *turns* (local extrema). Each
+end of the curve can be a root too. At q̂ = 0 nothing is learnt (`BLIND`), and at q̂ = ∞ the error V is 0 (`EXACT`).
+
+The curve is fitted by Chebyshev polynomials, one *piece* for each interval of x. It is analytic, so a piece whose
+coefficients have died away is taken to hide no turn.
+
+The curve can turn where the noise is comparable to a length of the prior, such as a component's width or the gap
+between two atoms. So the scan starts where the noise is far above all those lengths. It goes on until the noise is far
+below them, or until an upper bound on J excludes further roots. It is then extended until the curve has settled on its
+known behaviour at each end.
 """
 
 from collections.abc import Sequence
@@ -89,7 +93,11 @@ class _CurvePoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RootCurve:
-    """The curve of a `landscape` at some `values` of the parameters. It grows as roots further out are asked for."""
+    """The curve at some `values` of the parameters. It grows as roots further out are asked for.
+
+    The `landscape` has the formulas in q̂. Its field `unknown` is V, and `start` is V at q̂ = 0. Its `information` is
+    J, which rises from `least_information` and stays below `bound`.
+    """
 
     landscape: Landscape
     values: dict[Symbol, float]
@@ -123,7 +131,10 @@ class RootCurve:
 
     @cached_property
     def _prior_lengths(self) -> tuple[Floats, Floats]:
-        """The priors' widths and gaps, squared and over the noise's variance at q̂ = 1."""
+        """The prior's widths and the gaps between its components, squared and over the noise's variance at q̂ = 1.
+
+        A *blurred law* is the law of a weight plus its normal noise.
+        """
         widths = np.empty(0)
         gaps = np.empty(0)
         for law in self.means(np.zeros(1)).blurred_laws(self.landscape.unknown):
@@ -145,7 +156,11 @@ class RootCurve:
 
     @cached_property
     def _top(self) -> float:
-        """The x beyond which the prior and the response are both resolved. The scan must reach it if J has no bound."""
+        """The x that the scan must reach if J has no bound.
+
+        Beyond it, the noise on a weight is far below every length of the prior. Also √V is far below every length of
+        the response's law, such as the distance between two of its jumps.
+        """
         widths, gaps = self._prior_lengths
         means = self.means(np.array([self._bottom]))
         information = self.landscape.information
@@ -224,7 +239,11 @@ class RootCurve:
         return float(upper)
 
     def _is_root(self, place: RootPlace, delta: float) -> bool:
-        """Whether an end of the curve is a stable root."""
+        """Whether an end of the curve is a stable root.
+
+        Along the curve, δ tends to a limit at that end. q̂ = 0 is stable for δ below its limit, and exact recovery for
+        δ above its limit.
+        """
         if place not in self._limits:
             return False
         limit, error = self._limits[place]

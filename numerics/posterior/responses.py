@@ -3,8 +3,8 @@
 The Bayes equations give the least error that any estimator can reach in the high-dimensional limit. The responses enter
 them through means that seldom have a closed form, and `Responses` computes those.
 
-A sample's true score, its linear predictor under the true weights, is u = ω + √V·S. The other samples tell the fit the
-part ω ~ N(0, q), but not the standard normal S. Given ω, a response has the probability or density
+A sample's true score, its linear predictor under the true weights, is u = ω + √V·S. Its posterior mean given the other
+samples is ω ~ N(0, q), and S is standard normal. Given ω, a response has the probability or density
 Z(y | ω) = E P(y | u). Each kind of mean is a formula in Z and its derivatives in ω, summed over y and averaged over ω:
 
     the Fisher information J    E Σ_y (∂Z/∂ω)²/Z
@@ -12,8 +12,8 @@ Z(y | ω) = E P(y | u). Each kind of mean is a formula in Z and its derivatives 
     the entropy                 -E Σ_y Z·log Z
     the least error             E min_y Z, for two labels
 
-In the code `known` is q and `unknown` is V, and `fits` are values of ω. The law of y given u is a mixture, and a
-`share` is the probability of one of its components.
+For example, the labels y = sign(u) have Z(±1 | ω) = Φ(±ω/√V), so J is the mean over ω of φ²/(V·Φ·(1 - Φ)) at ω/√V.
+In the code `known` is q and `unknown` is V, and `fits` are values of ω.
 
 The sum over y is taken in one of three ways. A response with few outcomes has a formula for each Z. So has y = |u|,
 which leaves one integral over y. For normal and Poisson laws, Z is itself an integral over u: the likelihood on a grid
@@ -162,7 +162,11 @@ class Responses:
         return value, error
 
     def _fit_edges(self, known: Floats, unknown: Floats, is_gridded: bool) -> Floats:
-        """The edges of panels in ω/√q, by row: even ones, and more around each corner and each narrow hump."""
+        """The edges of the panels for the mean over ω, in units of √q, with a row for each pair of q and V.
+
+        Some are evenly spaced. More are put where P(y | u) changes quickly in u: round a narrow peak, and at the
+        multiples `DEVIATIONS` of √V from each kink or jump.
+        """
         deviation = np.sqrt(known)[:, None]
         width = np.sqrt(unknown)[:, None]
         even = np.array([-1, 0, 1] if is_gridded else [-1, -0.5, 0, 0.5, 1]) * _FAR
@@ -245,9 +249,9 @@ class Responses:
         return result
 
     def _spreads(self, scores: Floats) -> Floats:
-        """Each component's share, centre and deviation at each score, on a scale where the response is about normal.
+        """The mixing probability (`share`), centre and standard deviation of each component of P(y | u), by score.
 
-        For counts that scale is 2√y, on which the deviation is 1.
+        They are on a scale where the response is about normal. For counts that is 2√y, on which the deviation is 1.
         """
         formulas = []
         for share, family in self.law.components:
@@ -274,7 +278,7 @@ class Responses:
             inner = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(1e-6, 1 - 1e-6, 9)
             shares, centres, deviations = self._spreads(origin + inner)
             shifts = np.abs(np.diff(centres)) / np.minimum(deviations[..., 1:], deviations[..., :-1])
-            # A change of the spread or of the share counts as so many deviations of shift.
+            # A change of the spread or of the mixing probability counts as so many deviations of shift.
             moves = (shifts + 6 * np.abs(np.diff(np.log(deviations))) + 12 * np.abs(np.diff(shares))).max(axis=0)
             # A move that is crowded into one part of a panel shows a bend.
             is_coarse = (moves.sum(axis=1) > _LONGEST_MOVE) | (np.ptp(moves, axis=1) > _MOST_UNEVEN)

@@ -1,32 +1,26 @@
-"""Compiling a model's equations, and formulas in their root, into programs for their derivatives on a cell.
+"""Compiles the derivatives that a proof needs for Taylor's formula, of a model's equations and of formulas in the root.
 
-To prove a claim such as `error < 0.2` for a whole range of parameters, `verify` must show by interval arithmetic that
-the model's equations have a root throughout, and bound the claim's formulas at that root. Plain intervals would be far
-too wide, so `enclosures` uses Taylor's formula. This module gives it the derivatives, as compiled Python functions
-(*programs*).
+To prove a claim such as `error < 0.2` for a whole box of parameter values (a *cell*), `verify` must show by interval
+arithmetic that the equations F(x, θ) = 0 have a root x for every θ in the cell, and bound the claim's formulas at that
+root. Plain intervals would be far too wide, so `enclosures` uses Taylor's formula about the cell's centre θ0.
 
-A cell is a box of parameter values, and its *axes* are the parameters that have a range. The derivatives are taken in
-these variables:
+Let c be the approximate root at θ0, and let the matrix S approximate dx/dθ there. The function that is expanded is
 
-    parameter = its centre + Δ
-    x = its centre + slopes·Δ + y
+    G(y, Δ) = F(c + S·Δ + y, θ0 + Δ)
 
-Here x is an unknown's *coordinate*, which runs over the whole real line (a positive unknown is exp(x), for example),
-and the slopes approximate the root's derivatives in the parameters. Δ and y are the *offsets*: of the parameters from
-the cell's centre, and of the root from its linear prediction. Derivatives in Δ therefore run along the prediction,
-where the equations change little.
+Δ and y are the *offsets*: of the parameters from the centre, and of the root from its linear prediction. Derivatives in
+Δ thus run along the prediction, where F changes little. For example, F = x - θ² at θ0 = 1 has c = 1 and S = 2, so
+G = y - Δ², with no linear term in Δ. Only the parameters that have a range, the `axes`, get an offset.
 
-Each formula is *lowered*, that is, turned into nodes of one shared graph of operations. The graph is differentiated in
-the offsets, and its *jets* are those derivatives. In the code, Δ is `_steps` and y is `_offsets`. There are three kinds
-of function:
+Here x is an unknown's *coordinate*, which runs over the whole real line: a positive unknown is exp(x), for example. In
+the code, c is `_centres`, S is `_slopes`, Δ is `_steps` and y is `_offsets`.
 
-- the *residuals* are 0 at a root;
-- the *formulas*, such as the two sides' difference in a claim, need tight bounds and so need derivatives;
-- the *checks*, such as a denominator that must not be 0, need only values.
+Every formula is *lowered*, that is, turned into nodes of one shared graph of elementary operations. The graph is
+differentiated in the offsets, and compiled into Python functions called *programs*. It holds three kinds of function:
 
-An unknown that may be any real number is origin + scale·x, and the model gives that *frame* as formulas. A *switch* is
-an `if` or a `sign` of the parameters within a frame, such as sign(pi1 - 1/2). It would make x jump inside a cell, so it
-is frozen at its value at the cell's centre.
+- the *residuals*, which are the components of G;
+- the *formulas*, such as error - 0.2, which need tight bounds and so need derivatives;
+- the *checks*, such as a denominator that must not be 0, which need only values.
 """
 
 from collections.abc import Sequence
@@ -50,7 +44,7 @@ Index = tuple[int, ...]
 
 Terms = Sequence[Term]
 Order = tuple[Term, ...]
-"""The parameters in which the coordinates have been differentiated."""
+"""Names a derivative of the root by its parameters: () is x itself, and (delta,) is dx/d(delta)."""
 
 
 def indices_up_to(order: int, offsets: int) -> list[Index]:
@@ -77,7 +71,7 @@ class OffsetGraph:
     Attributes:
         size: The number of unknowns, with those derivatives.
         program: `_program`, with its results kept.
-        switches: The program that gives the switches' values from the parameters.
+        switches: The program that gives the switches' values from the parameters (see `_frames_with_switches_held`).
         dimension: How deeply integrals are nested in the graph.
     """
 
@@ -95,6 +89,7 @@ class OffsetGraph:
         lowered = list(map(self._lower, formulas))
         self._checks = list(map(self._lower, checks))
         residuals = [node for order in self._unknowns for node in self._residuals[order]]
+        # The jets are the derivatives made so far: for each `Index`, a node for each function.
         self._jets: Jets = {(): [*residuals, *lowered]}
         self.size = len(self._centres)
         self.program = cache(self._program)
@@ -148,6 +143,7 @@ class OffsetGraph:
 
     def _lower(self, term: Term) -> Node:
         """A formula's node in the graph. The innermost `diff`s are lowered first."""
+        # With bias = 1 + s·x, this writes Φ((1 - bias)/s) as Φ(-x), which keeps its digits however small s is.
         for scaled in self._scaled:
             term = cancel_scale(term, *scaled)
         term = self._in_coordinates(term)
@@ -189,9 +185,11 @@ class OffsetGraph:
 
 
 def _frames_with_switches_held(equations: Equations) -> tuple[dict[Variable, _Frame], dict[Term, Term]]:
-    """Each unknown's frame, and the symbols that stand in those frames for switches on the parameters.
+    """Each unknown's `_Frame`, and the symbols that stand in those frames for switches.
 
-    Any frame gives valid coordinates. So a part that switches with a parameter is held at its value at the centre.
+    The model gives an unknown's origin and scale as formulas. A *switch* is an `if` or a `sign` of the parameters
+    within those, such as the origin sign(pi1 - 1/2) of an intercept. It would make x jump inside a cell. Any frame
+    gives valid coordinates, so each switch becomes an input that keeps its value at the cell's centre.
     """
     parameters = {parameter.symbol for parameter in equations.model.parameters}
     switches: dict[Term, Term] = {}

@@ -1,20 +1,26 @@
-"""Where an integrand can change quickly or blow up, read from its formula. This only says where to put nodes.
+"""Reads from an integrand's formula where it can change quickly or blow up, so that quadrature puts its nodes there.
 
-Quadrature that only samples an integrand can miss a narrow *feature*, such as the step of Φ(1000·(z - 1)) at z = 1. So
-the integrators choose their subintervals, the *panels*, by what is found here. An integrand is a factor times the
-normal density φ(*position*), and is stored as a graph of operations, each a `Node`. The position is the variable itself
-or, for a mean through a prox, an increasing function of it.
+A model's equations contain means over normal variables, which are integrated by a Gauss rule on each of some
+subintervals, the *panels*. A rule that only samples the integrand can miss a narrow *feature*, such as the step of
+Φ(1000·(z - 1)) at z = 1. This module builds formulas that show from afar where a panel must be narrow. The integrators
+evaluate them to choose their panels.
 
-A function such as Φ changes most where its argument is near 0. A monotone argument cannot pass there unseen between two
-nodes. So it is enough that such an argument changes little over each panel (`graded`).
+The integrals have the form ∫ g(z)·φ(position(z)) dz, for the standard normal density φ. In a plain mean over N(0, 1)
+the position is z. A mean of a function of a prox, at an input x ~ N(m, s²), is written as an integral over the prox z
+itself, because the inverse map x(z) is explicit. The position is then the standardised input (x(z) - m)/s.
 
-Any other argument x can pass unseen, as 1000·(z - 1)² dips to 0 and back, and a divisor can come near 0 too. To detect
-these from afar, let F be 9 + x², or the divisor itself. F has a real or complex zero close to the feature. Near a zero
-z₀, log F is about log(z - z₀), so the *curvature* |(log F)''| is about 1/d² at the distance d from it. The 9 puts the
-zeros at x = ±3i, about where the poles of a sigmoid are.
+Functions such as Φ, φ and the sigmoid change most where their argument a(z) is near 0. There are two tests:
 
-Among the operations, "moment" is E max(0, G + x)^k for a standard normal G, and "clamp" only cuts off a negative part
-that is due to rounding. An inner integral's arguments are (body, position, scale, variable, lower, upper).
+1. A monotone a(z), such as 1000·(z - 1), cannot pass 0 unseen between two points. So it is enough that a changes little
+   from one end of a panel to the other. `graded` lists the arguments for this test.
+2. Any other a(z), such as 1000·(z - 1)², can dip to 0 and come back. A divisor can come near 0 in the same way. Let F
+   be 9 + a², or the divisor. F has a real or complex zero z₀ close to the feature, near which log F is about
+   log(z - z₀). So the *curvature* |(log F)''| is about 1/d² at the distance d from z₀, and a panel should not be much
+   wider than d. The 9 puts the zeros at a = ±3i, about where a sigmoid has its poles.
+
+For example, with a = 1000·(z - 1)² the zeros of F are √(3/1000) ≈ 0.05 from z = 1, which is the width of that feature.
+
+A formula is a `Node` in a graph of elementary operations, and the results are further nodes of that graph.
 """
 
 from collections.abc import Iterator
@@ -28,6 +34,8 @@ from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands
 from numerics.compiler.shapes import shaped
 
+# Groups of operations, by name. "moment" is E max(0, G + x)^k for a standard normal G, and "clamp" only cuts off a
+# negative part that is due to rounding.
 _CHANGING_NEAR_0 = shaped(Shape.CENTRED)
 _MONOTONE = (*shaped(Shape.MONOTONE), "sqrt", "clamp")
 _LINEAR = ("add", "subtract", "multiply", "divide", "negate")
@@ -43,9 +51,11 @@ ROUGH_END = 4.5
 
 
 class Features:
-    """The features of some integrands, as further nodes of their graph.
+    """The features of some integrands that share their variable z and their position.
 
-    These depend on `inputs`: the variable, those of any inner integrals, and the values that the integrands are given.
+    An integrand may contain an inner integral. That is an operation with the arguments (integrand, position, scale,
+    variable, lower limit, upper limit), where the position's slope is at least 1/scale. The results are functions of
+    `inputs`: z, the variables of any inner integrals, and the values that the integrands are `given` from outside.
     """
 
     def __init__(self, integrands: Integrands) -> None:
@@ -67,7 +77,7 @@ class Features:
         return self._graph.free(node) >= self._own << 1
 
     def _core(self, node: Node) -> Node:
-        """The innermost node of which this node is a multiple plus a constant."""
+        """The node without any constant factor or shift. The core of 3·tanh(z) + 1 is tanh(z)."""
         name, arguments, _ = self._graph.operations[node]
         if name not in _LINEAR:
             return node
@@ -88,7 +98,10 @@ class Features:
 
     @cached_property
     def _is_on_a_half_line(self) -> bool:
-        """Whether the range ends at 0, so that the variable's square is monotone. Laplace's law is such a square."""
+        """Whether one limit of the integral is 0, so that z² is monotone on its range.
+
+        This case matters because a Laplace variable is written as ±z²/2 for a reweighted normal z.
+        """
         _, lower, upper, *_ = self._integrands.inputs
         return self._graph.zero in (lower, upper)
 
@@ -125,10 +138,12 @@ class Features:
         return [x for x in dict.fromkeys([*found, *self._crossings()]) if self._varies(x)]
 
     def _crossings(self) -> Iterator[Node]:
-        """Formulas in the outer variable that are 0 where two steep ridges of an inner integrand cross.
+        """Further arguments to watch in a double integral: formulas in z that are 0 where two steep edges cross.
 
-        A ridge is a line of the plane on which an argument is 0. An inner mean smooths one ridge, but not a crossing.
-        Arguments x and y with the slopes a and b in the inner variable are both 0 only where b·x - a·y is.
+        An inner integrand such as Φ(x)·Φ(y) is steep along the two curves x = 0 and y = 0 of the plane, its *ridges*.
+        The inner integral smooths out one ridge, but it can change sharply at the z where two cross. If x and y have
+        the slopes a and b in the inner variable, then b·x - a·y is 0 at a crossing, and for linear x and y it depends
+        on z alone.
         """
         graph = self._graph
         for node in self._nodes:
@@ -146,7 +161,7 @@ class Features:
                 yield graph.divide(gap, graph.add(graph.one, steepness))
 
     def _ridges(self, integral: Node) -> list[Node]:
-        """The arguments in an inner integral whose innermost variable is that integral's own."""
+        """The formulas that are 0 on an inner integral's ridges: the arguments in its variable, and a finite limit."""
         graph = self._graph
         body, position, _, variable, lower, upper = graph.operations[integral].arguments
         calls = (graph.operations[inside] for inside in graph.needed_by([body], set(self._integrands.given)))
@@ -163,9 +178,10 @@ class Features:
 
     @cached_property
     def graded(self) -> list[Node]:
-        """The position, then the arguments that must change little over a panel where they are small.
+        """The formulas for the first test: the position, and then the arguments that must change little over a panel.
 
-        In a mean through a prox, an inner integral has smoothed the arguments that depend on its own variable.
+        In an integral over a prox, an argument that depends on an inner integral's variable is left out, since the
+        inner integral has smoothed it.
         """
         position = self._integrands.position
         is_through_prox = self._core(position) != self._integrands.variable
@@ -216,7 +232,10 @@ class Features:
 
     @cached_property
     def roughness(self) -> Node:
-        """About 1/d² at a distance d from any feature, or for a wave of length d: all that a simple mesh needs."""
+        """One formula for a simple mesh, in place of both tests: about 1/d² at a distance d from any feature.
+
+        An oscillation such as sin(z/d) adds the squared slope of its argument, which is 1/d² too.
+        """
         graph = self._graph
         operations = (graph.operations[node] for node in self._nodes)
         phases = [operation.arguments[0] for operation in operations if operation.name in shaped(Shape.WAVY)]
@@ -226,9 +245,10 @@ class Features:
 
     @cached_property
     def can_peak_sharply(self) -> bool:
-        """Whether a factor besides the normal weights has a logarithm that still bends far from its features.
+        """Whether the integrand has a factor like exp(-a²), such as φ(a) or Φ(a), or a power, besides φ(position).
 
-        A product of such factors can have a narrow peak where none of them has a feature.
+        A product of such factors can have a narrow peak that neither test shows. For example, φ(z - 50)·φ(z) peaks at
+        z = 25, where neither argument is near 0.
         """
         operations = [self._graph.operations[node] for node in self._nodes]
         positions = {self._integrands.position, *(op.arguments[1] for op in operations if op.name == "integral")}
@@ -237,12 +257,15 @@ class Features:
 
     @property
     def has_mixed_curvature(self) -> bool:
-        """Whether a narrow feature could lie anywhere in a plane."""
+        """Whether a curvature depends on an inner integral's variable, and so must be watched over a whole plane."""
         return any(map(self._is_mixed, self.curvatures))
 
     @cached_property
     def exponents(self) -> list[Node]:
-        """The largest logarithm among the parts that may outgrow the Gaussian weight; nothing if none may."""
+        """The largest logarithm among the factors that may outgrow 1/φ, as a list of one node; empty if none may.
+
+        For the factor exp(z²) it is z². The factor exp(3z) does not count, since φ outweighs it.
+        """
         graph = self._graph
         found = []
         for node in self._nodes:

@@ -1,20 +1,25 @@
-"""The mesh of a high-precision integral: its subintervals, or *panels*, and how far out its tails begin.
+"""Splits the range of a high-precision Gaussian integral into finite subintervals, the *panels*, and two tails.
 
-A model's equations contain Gaussian integrals, and these must be as precise as the digits that a user asks for. A Gauss
-rule converges fast only on a subinterval over which its integrand varies gently, and it cannot reach an infinite limit.
-So an integral is split into panels, which are integrated, and tails, which are only bounded.
+A model's equations contain means over normal variables, which must be as precise as the digits that a user asks for. A
+Gauss rule converges fast only where its integrand varies gently, and cannot reach an infinite limit. So the panels are
+integrated, and the tails are only bounded. The caller supplies both the rule and the bound, so the choices made here
+affect only how tight the result is. The numbers are Arb's intervals, called balls.
 
-The integrands, or *bodies*, have the form f(z)·φ(*position*(z)), and the normal density φ is their *weight*. For a
-plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The numbers are
-*balls*, Arb's intervals, and the bodies' other inputs are `given`.
+The integrals have the form ∫ g(z)·φ(position(z)) dz, for the standard normal density φ. In a plain mean over N(0, 1)
+the position is z. A mean of a function of a prox, at an input x ~ N(m, s²), is written as an integral over the prox z
+itself, because the inverse map x(z) is explicit. The position is then the standardised input (x(z) - m)/s. Its slope is
+at least 1/s, which shows how far out z must go for φ to be small. The code calls that s the `scale`.
 
-The mesh covers a window in which the density is within exp(-*depth*/2) of its peak, and widens it until the tails are
-negligible. Panels are halved until the position, and the argument of each function such as Φ, changes little over any
-of them. So they are narrow only near a *feature*: a quick change, such as the step of Φ(1000·z) at 0. An integrator
-supplies the rule for a panel and the bound for a tail, so the mesh affects only how tight the result is. A *tolerance*
-is the binary logarithm of the error that is allowed in one integral.
+`Mesh.pieces` takes three steps:
 
-The factors in the window's depth and in the panels' widths are tuned for speed.
+1. Choose a window outside which φ is below exp(-`depth`/2) of its peak. Widen it until the tails are negligible.
+2. Halve the window into panels, until the position and the argument of each function such as Φ change little over any
+   panel. The change is measured on an asinh scale, so an argument counts most where it is near 0.
+3. Integrate each panel, and halve it again if the rule misses the *tolerance*, which is log₂ of the error allowed.
+
+For example, E Φ(1000·G) at 100 bits starts with the depth 160, so its window is about |z| < 12.6. Its panels are a few
+thousandths wide next to the step at 0, and widen geometrically away from it. Such a quick change is called a *feature*.
+The constants for the depth and the widths are tuned for speed.
 """
 
 import math
@@ -35,11 +40,11 @@ Balls = Sequence[arb]
 MOST_PANELS = 2000
 _WIDENINGS = 8
 _PROBES = [math.sin(math.pi * (k + 0.5) / 32) ** 2 for k in range(16)]
-"""Where in a panel the curvature is sampled, as shares of its width. They crowd towards the ends."""
+"""Where in a panel the curvature is sampled, as fractions of its width. They crowd towards the ends."""
 _INNER_REACH = 16
 """How far from 0 an inner integral's variable is taken to range."""
 _MOST_CHANGE = 1.1
-"""How much a grade may change over one panel."""
+"""How much each of the `grades` of a `_GradedPoint` may change over one panel."""
 
 
 class Failed(Exception):
@@ -62,10 +67,11 @@ class EdgeValues(NamedTuple):
 
 
 class _GradedPoint(NamedTuple):
-    """A value of the variable, with the measures by which a panel that ends there is judged.
+    """A value `place` of z, with the numbers that are compared between the two ends of a panel.
 
-    The weight there is exp(-fallen²/2) of its peak, and `fallen` has the position's sign. The `grades` are the position
-    and the features' arguments on an asinh scale, so that panels are narrow only where those are near 0.
+    There φ(position) is exp(-fallen²/2) of its peak, and `fallen` has the position's sign. If the range includes the
+    position 0, `fallen` is just the position. The `grades` are asinh(fallen/5), and asinh(a/3) for the argument a of
+    each function such as Φ.
     """
 
     place: arb
@@ -88,7 +94,11 @@ def shortfall(sizes: Balls, tolerances: Sequence[float]) -> float:
 
 
 class Mesh:
-    """The choice of panels for some integrands that share their nodes. `bodies` is the program of their values."""
+    """The choice of panels for some integrands that share their nodes.
+
+    `bodies` is the compiled function that gives the integrands' values, with the factor φ included. Its arguments are z
+    and the values `given`, which are those that the integrands take from outside the integral.
+    """
 
     is_patient = False
     """Whether to go on widening for an integral that is far smaller than the bound on its tails."""
@@ -103,11 +113,16 @@ class Mesh:
         self._inner = len(self.features.inner_variables)
 
     def graded(self, z: arb, given: Balls) -> Balls:
-        """At z: the position, and then the arguments of the functions that change most near 0."""
+        """At z: the position, and then the argument of each function, such as Φ, that changes most near 0."""
         return self._graded(z, *[arb(0)] * self._inner, *given)
 
     def curvature(self, z: arb, given: Balls) -> arb:
-        """About 1/d² at a distance d from the nearest narrow feature, over the whole reach of any inner variable."""
+        """About 1/d², where d is the distance from z to the nearest narrow feature.
+
+        This detects what the ends of a panel cannot show, such as a pole, or an argument that dips to 0 and comes back.
+        It is |(log F)''| for a formula F that has a real or complex zero at the feature. The variable of any inner
+        integral ranges over ±`_INNER_REACH`.
+        """
         found = self._curvatures(z, *[arb(0, _INNER_REACH)] * self._inner, *(ball.mid() for ball in given))
         size = arb.abs_upper if self.features.has_mixed_curvature else arb.abs_lower
         return max(size(ball) if ball.is_finite() else arb.pos_inf() for ball in found)
@@ -126,7 +141,7 @@ class Mesh:
         `tail` and `panel` are the methods of a `BallIntegrator`. `tail` encloses the integrals beyond an edge. `panel`
         gives those over one panel, or None if that panel must be halved to meet the tolerances.
         """
-        depth = 1.4 * ctx.prec + 20  # 2·log 2 is about 1.4, so the weight falls below the precision
+        depth = 1.4 * ctx.prec + 20  # 2·log 2 is about 1.4, so φ falls below the precision
         for widening in range(_WIDENINGS):
             samples = self.sampled(self.edges(scale, lower, upper, given, depth), (lower, upper), given)
             edges = [sample.place for sample in samples]
@@ -139,8 +154,8 @@ class Mesh:
             if not upper.is_finite():
                 after.append(PartialIntegrals(edges[-1], upper, tail(scale, edges[-1], 1, given)))
             missing = max((shortfall(part.values, tolerances) for part in before + after), default=0)
-            # If the tails' bounds are too large by over 30 times the precision, the integral is far smaller than its
-            # weight. Widening would cost too much, so it is left with the bound that it has.
+            # If the tails' bounds are too large by over 30 times the precision, the integral is far smaller than φ
+            # suggests. Widening would cost too much, so it is left with the bound that it has.
             is_hopeless = 30 * ctx.prec < missing < math.inf and not self.is_patient
             if missing <= 0 or is_hopeless:
                 break
@@ -194,7 +209,7 @@ class Mesh:
         at_zero, at_lower, at_upper = (
             self.graded(z, middles)[0].mid() if z.is_finite() else z for z in (arb(0), lower, upper)
         )
-        # The weight peaks at the position in the range that is nearest to 0.
+        # φ peaks at the position in the range that is nearest to 0.
         nearest = arb(0)
         if at_lower > 0:
             nearest = at_lower
@@ -225,7 +240,7 @@ class Mesh:
     def _subdivided(
         self, grade: Callable[[arb], _GradedPoint], first: arb, last: arb, far: float, limits: Balls, given: Balls
     ) -> list[_GradedPoint]:
-        """Edges from `first` to `last`, by halving. Grades do not count where the weight has fallen beyond `far`."""
+        """Edges from `first` to `last`, by halving. The `grades` are ignored where |`fallen`| exceeds `far`."""
         done = [grade(first)]
         pending = [grade(last)]
         for _ in range(MOST_PANELS):

@@ -26,7 +26,7 @@ exp(-2π²/h), which is 2^-b at h = 28/b. The smaller value leaves a margin.
 """
 
 OFF_CENTRE = 0.37
-"""The share of a step by which the nodes are moved off centre, or the two rules would agree on any odd function."""
+"""The nodes are moved off centre by this fraction of a step. Otherwise both rules would agree on any odd function."""
 
 _GAIN = 1.75
 """The power to which halving the step is trusted to raise the relative error. In theory it is 2."""

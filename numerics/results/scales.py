@@ -41,7 +41,7 @@ def scale_of_places(places: Any) -> str:
 
 
 def _widest_gap(values: Any) -> Any:
-    """The widest gap between sorted values, as a share of their range."""
+    """The widest gap between sorted values, as a fraction of their range."""
     return np.diff(values).max() / np.ptp(values)
 
 

@@ -1,20 +1,23 @@
-"""The values of two or three parameters that make an output least, each in its interval, for `optimize`.
+"""Finds the values of two or three parameters that make an output least, each in its interval, for `optimize`.
 
-A user may ask, say, for the two penalties of an elastic net that give the least limiting error. Each value of the
-output needs a solution of the model's equations, so the search uses rough values until its last step. The question is a
-`Tuning`. Its `space` is the model, with the `free` parameters to tune and the `others` fixed. Its `goal` has the
-output, the intervals, and a `sign` that is 1 to minimise and -1 to maximise.
-
-The cost is the output, or minus the output if that is to be greatest. The search has three steps:
+A user may ask, say, for the two penalties of an elastic net that give the least limiting error. The *cost* is that
+output, or minus the output if it is to be greatest. Each value of the cost needs a solution of the model's equations,
+so the search uses rough values until its last step:
 
 1. A coarse grid finds a good point.
 2. L-BFGS-B descends from there. If it stops at a saddle, it starts again beside the saddle.
 3. The point at which the descent ends is refined to a stationary point, with all the digits asked for.
 
-A parameter that the descent takes to an end of its interval stays there if a search along that parameter alone agrees,
-and the others are then tuned without it. The result is the best point found, and may not be the best of all. The
-descent works in "shares", rescaled coordinates that run from 0 to 1 along each interval. A `place` has the parameters'
-own values.
+If the descent takes a parameter to an end of its interval, a search along that parameter alone checks this. If the two
+agree, the parameter stays there and the others are tuned without it. The result is the best point found, and may not be
+the global optimum.
+
+The descent works on the unit cube. A point's `shares` are its relative positions along the intervals, from 0 to 1, and
+on a log scale for a positive parameter. So in 0.01..100, the value 1 is at 1/2. A `place` is the same point in the
+parameters' own values.
+
+The question is a `Tuning`. Its `space` is the model, with the `free` parameters to tune and the `others` fixed. Its
+`goal` has the output, the intervals, and a `sign` that is 1 to minimise and -1 to maximise.
 """
 
 from collections.abc import Callable
@@ -42,17 +45,17 @@ _PLACES = {2: 9, 3: 5}
 _COSTLY_PLACES = {2: 5, 3: 4}
 """The same, for a model that is slow to solve."""
 _STEP = 1e-5
-"""The step of the central differences for the gradient, in shares."""
+"""The step of the central differences for the gradient, on the unit cube."""
 _MOST_EVALUATIONS = 200
 _AT_AN_END = 1e-9
-"""A descent has reached an end if its share is within this of 0 or 1."""
+"""A descent has reached an end if its relative position is within this of 0 or 1."""
 _NEXT_TO_AN_END = 1e-3
 """A best value within this fraction of the interval from an end is accepted without comparing their costs."""
 _SLACK = 1e-6
 """The relative amount by which the final cost may exceed the least one seen, to allow for the scan's errors."""
 _MOST_DESCENTS = 4
 _SIDESTEPS = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
-"""The steps that are tried from a saddle, as shares of each parameter's scale."""
+"""The steps that are tried from a saddle, as fractions of the length over which each parameter matters."""
 
 
 def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> Solution:

@@ -46,7 +46,7 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values, read_values
 
 _STEP = 1e-4
-"""The step of the central differences that give the start for x′, as a share of a parameter's scale."""
+"""The step of the central differences that give the start for x′, as a fraction of a parameter's scale."""
 
 
 def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution:

@@ -36,11 +36,11 @@ _MOST_ADDED = 1500
 _CLOSEST = 1e-10
 """A stretch is not split once its relative width is below this."""
 _STEADY = 0.6
-"""A formula is steady on a stretch if it stays within this share of its middle value."""
+"""A formula is steady on a stretch if it stays within this fraction of its middle value."""
 _NEGLIGIBLE = 1e-30
 """A formula also counts as steady where its size is below this, or above the reciprocal of this."""
 _SHALLOW = 1e-5
-"""A dip of less than this share of the margin is not followed."""
+"""A dip of less than this fraction of the margin is not followed."""
 _BITS = 128
 
 

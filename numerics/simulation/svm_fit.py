@@ -143,15 +143,15 @@ def _slack(sample: LabelledSample, weights: Floats, bias: float) -> Floats:
 def _nearest_points(sample: LabelledSample) -> tuple[SvmFit, float]:
     """The hard margin's fit and its dual objective, from the nearest points of the two classes' convex hulls.
 
-    Those are found by non-negative least squares, as a share for each sample. For their difference d, the best weights
-    are w = 2d/‖d‖², and the objective is 2/‖d‖². This is needed near the threshold, where LIBSVM, whose kernel cache is
-    in single precision, crawls and stops short.
+    Those are found by non-negative least squares, as convex combinations of the samples with the coefficients `shares`.
+    For their difference d, the best weights are w = 2d/‖d‖², and the objective is 2/‖d‖². This is needed near the
+    threshold, where LIBSVM, whose kernel cache is in single precision, crawls and stops short.
     """
     signed = sample.labels[:, None] * sample.features
     is_positive = sample.labels > 0
     is_negative = sample.labels < 0
-    # Two further equations keep each class's shares to a sum of 1. They are weighted by a heuristic 100 times the
-    # data's size, so that least squares nearly meets them.
+    # Two further equations keep each class's coefficients to a sum of 1. They are weighted by a heuristic 100 times
+    # the data's size, so that least squares nearly meets them.
     emphasis = 100 * np.abs(signed).max()
     system = np.vstack([signed.T, emphasis * np.array([is_positive, is_negative])])
     target = np.append(np.zeros(signed.shape[1]), [emphasis, emphasis])

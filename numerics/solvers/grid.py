@@ -122,7 +122,7 @@ def _kept(length: int) -> Indices:
     """
     even = np.linspace(-1, 1, length // _COARSENING + 2)
     # The numbers 0.7 and 50 are heuristics. They give a long axis less crowding.
-    crowding = min(0.7, 50 / length)  # the share of Chebyshev's spacing in a blend with even spacing
+    crowding = min(0.7, 50 / length)  # the weight of Chebyshev's spacing in a blend with even spacing
     places = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
     return np.unique(np.rint((places + 1) * (length - 1) / 2).astype(np.intp))
 

@@ -9,7 +9,7 @@ import numpy as np
 from numerics.support.float64 import Floats
 
 _PIVOT_THRESHOLD = 0.01
-"""Rows are swapped only where the pivot is below this share of its column's largest entry. Swapping is slow."""
+"""Rows are swapped only where the pivot is below this fraction of its column's largest entry. Swapping is slow."""
 
 
 def solve_in_place(augmented: Floats) -> Floats:

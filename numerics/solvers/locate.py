@@ -1,16 +1,23 @@
-"""Finding the root of a model's equations roughly, at one point of the parameters. `refine` then gains its digits.
+"""Finds a rough root of a model's equations F(x, θ) = 0 at one point θ of the parameters.
 
-A model's outputs, such as an estimator's limiting error, are formulas in that root, so a solve at one point begins
-here. The methods are tried in turn: Newton's method from a guess, the search of `continuation.py` (which follows the
-root from easy parameters), random starts, and a scan for changes of sign. A root counts only if it meets the model's
-`requirements`, which are formulas that must be positive there. The search runs on *balls* (Arb's intervals) at rising
-precisions, or in float64 if the model has integrals (`system.dimension` > 0). A `Stepper` takes Newton's steps in one
-of those two arithmetics.
+A model's outputs, such as an estimator's limiting error, are formulas in that root. Newton's method can give the root
+any number of digits, but only from a close start, and this module finds that start. It tries these methods in turn:
 
-A root is given in *coordinates*: the unknowns, mapped to the whole real line. A model's `drifts` are its residuals in a
-fixed-point form such as x - g(x), if it has one. Its `route` says whether a root may be sought far from the guess
-(`exists`), and whether the guess needs no search at all (`is_guess_close`). Its scope is `LOCAL_ROOT` if the equations
-may have several roots.
+1. Newton's method from the caller's guess, if there is one.
+2. The search of `continuation.py`, which can follow the root from easy parameters to θ.
+3. Newton's method from random starts, if the equations may have several roots.
+4. A scan for changes of sign, if there is only one equation.
+
+A root counts only if the model's `requirements` are positive there. For a min-max problem, for example, those are the
+second-order conditions, so a stationary point of the wrong kind is passed over and the search goes on.
+
+The search works in *coordinates* that map each unknown's domain onto the real line, such as log q for q > 0, so no step
+can leave a domain. It computes with *balls* (Arb's intervals) at rising precisions. If the equations contain integrals,
+which are slow on balls, it uses float64. `system.dimension` is the depth to which those integrals nest, and a `Stepper`
+takes Newton's steps in one of the two arithmetics.
+
+Some models also have `drifts`: their equations in a form such as x - g(x), which is positive where an unknown is too
+large. Moving against the drifts leads to the root from far away.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,7 +60,7 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
 
     Raises `Unsettled`, with the likeliest reason, if no root is found.
     """
-    if system.model.route.is_guess_close and guess is not None:
+    if system.model.route.is_guess_close and guess is not None:  # the model says that its guess needs no search
         return [arb(guess[unknown.name]) for unknown in system.model.sought], _BEYOND_FLOATS
     refusal = ""
     for stepper, precision in _arithmetics(system):
@@ -64,6 +71,7 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
                 if all(value > 0 for value in required) and not undefined > 0:
                     return balls, precision
                 refusal = _UNDEFINED if undefined > 0 else _NOT_OPTIMA
+    # The last resort follows the drifts, and does not test any requirements.
     is_estimator = system.model.drifts and not system.model.requirements
     if system.dimension and is_estimator:
         near = _beyond_floats(system, point)
@@ -73,6 +81,11 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
 
 
 def _why_no_root(model: Model) -> str:
+    """The message for a search that failed.
+
+    A model with an `experiment` was derived from an estimator, whose fit may not exist. Other equations that may have
+    several roots (`LOCAL_ROOT`) can be helped by a start, unless only a root next to a guess was wanted.
+    """
     if model.experiment is not None and model.drifts:
         return NO_FIT
     if model.scope is Scope.LOCAL_ROOT and model.route.exists:
@@ -83,7 +96,9 @@ def _why_no_root(model: Model) -> str:
 def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:
     """A root by fixed-point iteration that starts in float64 and goes on in balls, or None.
 
-    This serves near a threshold, where the residuals sink into the rounding of float64 before the root is reached.
+    This serves near a threshold, where the residuals sink into the rounding of float64 before the root is reached. A
+    step is x ← x - (J + shift·I)⁻¹·drifts, for the drifts' Jacobian J, and the shift falls as the drifts flatten. The
+    balls take over once it is below `noisy_shift`.
     """
     stepper, _ = next(_arithmetics(system))
     with working_precision(_BEYOND_FLOATS), np.errstate(all="ignore"):
@@ -152,7 +167,7 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
     if is_found:
         yield finished(coordinates)
 
-    if model.scope is Scope.LOCAL_ROOT:
+    if model.scope is Scope.LOCAL_ROOT:  # there may be several roots
         for start in np.random.default_rng(0).normal(0, 2, (TOLERANCES.scattered_starts, system.size)).tolist():
             yield from from_start(start, 2 * TOLERANCES.cold_iterations)
     if system.size == 1 and system.dimension < 2:

@@ -1,21 +1,21 @@
-"""Solving a model at one point of its parameters, to any number of digits.
+"""Solves a model at one point of its parameters, to any number of digits. This is the work of `derive solve`.
 
-A model is a system of equations in some unknowns, such as those of an estimator's high-dimensional limit, with outputs
-that are formulas in the root. To solve it, as `derive solve` does, is to find the root and evaluate the outputs. Every
-printed digit must be right, so an output counts only once an interval round it is narrow enough.
+A model is a system of equations F(x, θ) = 0, such as those of an estimator's high-dimensional limit, with outputs that
+are formulas in the root x. Every printed digit must be right. So each output is enclosed in a *ball* (an interval of
+Arb's), and counts only once that ball is narrow enough. There are two stages:
 
-The work is shared with the proof checker, `numerics.proofs`, so that a saved proof (a *certificate*) can be checked by
-the same code. The checker's `Inquiry` finds the point's *phase* (its region of the parameters, such as that where data
-are separable) and encloses the outputs in *balls*, which are Arb's intervals. Whenever it needs a root, it asks for one
-at a `Site`: the equations of the model, or of a phase *boundary* (a threshold such as δ* in δ < δ*), at this point.
-This module proposes those roots, more and more precisely, until the checker's `Outcome` has the digits. Each proposal
-is a small box round an approximate root: `locate_root` finds the root roughly, and `refine` gains its bits by Newton's
-method. The checker tests that the box contains a root, so a bad proposal can only fail.
+1. Find the point's *phase*, the region of the parameters that decides which equations apply. The hard-margin SVM, for
+   example, has a solution only for δ < δ*. Such a *boundary* δ* has equations of its own, which are solved to more and
+   more digits until the ball round δ* excludes δ.
+2. Find the root in that phase, with more and more bits, until the outputs have their digits.
 
-With `certify` the integrals' errors are proved (`Encloser`), and otherwise they are estimated. A *cell* is a box of
-parameters. A model's `scope` is `OPTIMUM` if its root is known to be the only one. Its `experiment` is the finite
-estimation problem from which it was derived, and is None for equations that a user typed. The checker's `needs` are the
-conditions under which a formula exists, such as that a divisor is not 0.
+This module only proposes roots, as small boxes: `locate_root` finds a root roughly, and `refine` gains its bits by
+Newton's method. The proof checker, `numerics.proofs`, tests that a box contains a root and encloses the outputs, so a
+bad proposal can only fail. The same checker confirms a saved proof, which is called a certificate.
+
+The checker's `Inquiry` runs both stages. Whenever it needs a root it calls back with a `Site`, which names the
+equations: the model's own, or a boundary's. Its result is an `Outcome`, and it raises `Open` if the balls decide
+nothing. With `certify` the integrals' errors are proved (`Encloser`), and otherwise they are estimated.
 """
 
 from collections.abc import Iterator, Mapping
@@ -114,14 +114,14 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
         data = model_to_json(model, with_crossings)
         return data, read_model(data)
     except (KeyError, ValueError, OverflowError) as error:
-        is_derived = model.experiment is not None
+        is_derived = model.experiment is not None  # from an estimator, and not typed as equations by the user
         if is_derived and not isinstance(error, OverflowError):
             raise InternalError(f"the derived equations of {model.name} are malformed ({error})") from error
         raise InputError(f"{model.name} cannot be solved as it is written ({error}); simplify it") from None
 
 
 def cell_at(point: Point) -> Cell:
-    """The cell that holds only this point: both ends of each range are the parameter's value."""
+    """The point as a cell, the checker's box of parameter values. Both ends of each range are the same."""
     return {name: (constant_term(value),) * 2 for name, value in point.items()}
 
 
@@ -190,6 +190,7 @@ class PointSolver:
 
         `own` proposes the roots of the model itself.
         """
+        # A boundary is well defined only if its equations are known to have one root, as the scope `OPTIMUM` says.
         for name, boundary in model.boundaries.items():
             if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
                 raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
@@ -279,11 +280,14 @@ class _RootSearch:
                 continue
             if not outcome.is_solved:
                 failure = self._why_not_solved(outcome)
-                if outcome.decide(outcome.prepared.needs) is False:  # proved, so more precision cannot help
+                # The `needs` are the conditions for a root to count, such as that a divisor is not 0. If one is
+                # proved to fail, more precision cannot help.
+                if outcome.decide(outcome.prepared.needs) is False:
                     break
                 continue
             values = _with_undefined(self.model, outcome)
             vague = [name for name, ball in values.items() if ball is None or not _has_bits(ball, self.bits)]
+            # `vague` has the outputs that still lack their bits.
             if not vague or self.needed == frozenset():
                 return root
             if self.needed is not None:
@@ -304,7 +308,9 @@ class _RootSearch:
     def _why_not_solved(self, outcome: Outcome) -> str:
         """The message for a root that is enclosed, but is not shown to meet the model's requirements.
 
-        Those are formulas that must be positive at the root, such as the second-order conditions of an optimum.
+        Those are formulas that must be positive at the root. The cases are, in order: an estimator's limit, a derived
+        model with a unique root such as a boundary, a min-max problem that the user typed, and a model with no
+        requirements.
         """
         if self.model.experiment is not None and self.model.requirements:
             return NO_FIT

@@ -1,30 +1,27 @@
-"""The sample sizes at which an estimator has no solution, or no single one. δ is the number of samples per feature.
+"""Derives the sample sizes at which an estimator has no solution, or no unique one.
 
 The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. A
-constraint is a loss or a penalty that is infinite outside an interval. The estimator's high-dimensional limit is a root
-of fixed-point equations, which come from its `Potential`. Where it has no single solution, the engine must say so, and
-not search for that root. There are two thresholds, which `rules` turns into phases (regions of the parameters):
+constraint is a loss or a penalty that is infinite outside an interval. In the limit of many features, with δ samples
+for each, the fit is described by a root of fixed-point equations. Where there is no unique fit, the engine must say so,
+and not search for that root. There are two thresholds for δ:
 
-- Above the `feasibility_threshold`, no fit meets the constraints, as when the data are not separable.
-- Below the `uniqueness_threshold`, many fits make the loss and the penalty least at once, or the weights can run off to
+- Above the `feasibility_threshold`, no fit meets the constraints, as for a hard margin on data that are not separable.
+- Below the `uniqueness_threshold`, many fits minimise the loss and the penalty at once, or the weights can run off to
   infinity, as for logistic regression on separable data.
 
-Both ask whether some fit has every t in one interval, and every weight in another. With free weights and no intercept,
-t = 0 can be met up to δ = 1, and t ≥ 1 with random labels up to δ = 2.
+Both come from one question (`_meeting`): up to which δ does some fit have every t_i in an interval A, and every w_j in
+an interval B? For feasibility, A and B are where the loss and the penalty are finite. For uniqueness, they are where
+those are least. For example, let B be the whole line (`LINE`), with no intercept. Then A = {0} can be met up to δ = 1,
+and A = [1, ∞) with random labels up to δ = 2.
 
-To find that δ, take the estimator that has just the two constraints and no cost. Its proximal maps are projections onto
-the intervals, and so do not depend on their step V, which is one of the unknowns. So V is set to 1, and its fixed-point
-equation V = update(V) becomes an equation for δ, which is then the unknown `TRIAL`. The root decides both sides: its
-weights meet the constraints with slack below that δ, and its Lagrange multipliers rule out every fit above it.
+In general, the answer comes from the estimator that has just these two constraints and no cost. One unknown of its
+fixed-point equations is V, the step of the loss's prox. But that prox is the projection onto A, whatever the step. So V
+is set to 1, and V's equation is solved for δ instead. The root decides both sides: its weights meet the constraints
+with slack below that δ, and its Lagrange multipliers rule out every fit above it.
 
-A threshold is returned as a `Model` whose one output has the `name` given. A law of the data may itself depend on δ, as
-a noise of the variance 1/δ does. Such a law keeps the user's δ while the threshold is sought. The threshold then
-depends on δ too, but comparing the two still tells whether there is a solution.
-
-In the code, `LINE` is the whole real line, and an interval's `directions` are its recession cone, along which a value
-can run off to infinity. The *rank* is the fraction of the features that have a positive variance. A model's
-`requirements` are formulas that must be positive for it to have a value. `shortcuts` may supply a formula with fewer
-unknowns for the threshold of separability.
+A threshold is returned as a `Model`: a small system of equations, whose one output has the `name` given. The
+`potential` holds the estimator's loss, penalty and data (its `setting`), and gives its fixed-point equations.
+`shortcuts` may supply a system with fewer unknowns for the threshold of separability.
 """
 
 from dataclasses import replace
@@ -84,7 +81,8 @@ def _is_unbounded(span: ClosedInterval) -> bool:
 def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Model | None:
     """The model of the δ up to which the constraints can be met; None if no such threshold is found.
 
-    It has no value at parameters for which one fit may meet the constraints for the whole population.
+    If one fit meets the constraints for the whole population, no sample size is too large. So the model gets
+    `requirements`, which are formulas that must be positive for it to have a value, to exclude such parameters.
     """
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or set(domains) == {LINE}:
@@ -116,7 +114,14 @@ def _is_margin(span: ClosedInterval) -> bool:
 
 
 def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Nonuniqueness | None:
-    """The δ up to which there is no single best fit, and why; None if no such threshold is found."""
+    """The δ up to which there is no single best fit, and why; None if no such threshold is found.
+
+    The penalty must be least on a whole interval, or vanish at some values of its parameters. There are three cases:
+
+    - A classifier's loss levels off, as the logistic and the hinge do. The threshold is that of separability.
+    - The loss has one minimiser and the weights are free, as in least squares. It is that of interpolation.
+    - Otherwise it is the δ up to which every t can lie among the loss's minimisers.
+    """
     setting = potential.setting
     strength = _penalty_strength(setting.penalty)
     # The interval over which a weight can move at no cost.
@@ -152,7 +157,10 @@ def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) 
 
 
 def _keeps_to_its_directions(weights: ClosedInterval) -> bool:
-    """Whether the weights of a line or a half line all lie in the cone along which they can run off."""
+    """Whether a line or a half line lies within its `directions`, which are its recession cone.
+
+    [1, ∞) does, since it lies in [0, ∞). [-1, ∞) does not.
+    """
     if weights == LINE:
         return True
     if weights.upper is sp.oo:
@@ -179,7 +187,8 @@ def _meeting(
 ) -> Model | None:
     """The δ up to which some fit has every t in `samples` and every weight in `weights`; None if there is no such δ.
 
-    `samples` has one interval, or one for each class.
+    `samples` has one interval, or one for each class. The `rank` is the fraction of the features that have a positive
+    variance. An interval's `directions` are its recession cone, such as [0, ∞) for [1, ∞).
     """
     setting = potential.setting
     rank = require_rank(potential)
@@ -216,12 +225,14 @@ def _meeting(
 def _on_a_half_line(potential: Potential, point: Expr, weights: ClosedInterval, finite: Model) -> Model:
     """The threshold for t = `point` in every sample, with the weights on a half line, as in nonnegative least squares.
 
-    The weights can run off along the half line, and then half of them are free, so the threshold is half the rank. If
-    the samples pull the weights inside on average, by a positive `depth`, the threshold is a fixed point instead.
-    `finite` is that fixed point for weights that stay bounded.
+    If the weights can run off to infinity along the half line, then half of them are off its end and free to move, so
+    the threshold is half the rank. But the data may pull the weights into the half line. The `depth` measures that. In
+    a regression it is the mean of √Λ·(c·w0 - end), signed to be positive inside, where c·w0 is the least-squares fit to
+    the population. Where it is positive, the threshold is the root of fixed-point equations instead. `finite` has those
+    equations for weights that stay bounded.
 
-    `s.shape` is a true weight before any rescaling, and `s.Lambda` is its feature's variance. A `Mixture` is two
-    Gaussian classes, which have one covariance if the potential `is_shared`.
+    `s.shape` is a true weight w0 before any rescaling, and Λ is its feature's variance. A `Mixture` is two Gaussian
+    classes, which have one covariance if the potential `is_shared`.
     """
     setting = potential.setting
     (name,) = finite.outputs
@@ -255,7 +266,11 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: ClosedInterval, 
 
 
 def _least_squares_multiple(potential: Potential, point: Expr) -> Expr:
-    """The multiple of the true weights that least squares on t - `point` would fit."""
+    """The multiple of the true weights that least squares on t - `point` would fit.
+
+    It is read from the cost's derivative at zero weights in m, the overlap with the true weights. A test sample's t has
+    the conditional mean entry.mean + entry.load·LATENT, where `LATENT` is the standardised true score.
+    """
 
     def pull(entry: GroupInput) -> Expr:
         return (point - s.t) * (entry.mean + entry.load * LATENT).diff(s.m)
@@ -265,10 +280,14 @@ def _least_squares_multiple(potential: Potential, point: Expr) -> Expr:
 
 
 def _at_any_scale(potential: Potential, samples: list[ClosedInterval], weights: ClosedInterval, name: str) -> Model:
-    """The threshold as the fixed point of the estimator that has only the two constraints, with `TRIAL` samples.
+    """The threshold as a root of the equations of the estimator that has only the two constraints.
 
-    V is free and is set to 1, so that its equation fixes `TRIAL`. If a classifier's constraints are all cones, the size
-    of the weights is free as well.
+    Each equation reads "unknown = update". The step V is set to 1, so its equation becomes 1 = update, and this fixes
+    the unknown sample size `TRIAL`. If a classifier's intervals are all cones, scaling the weights changes nothing, so
+    the variance that they add to a test sample's t is set to 1 as well.
+
+    A law of the data may itself depend on δ, as a noise of the variance 1/δ does. Such a law keeps the user's δ, and
+    not `TRIAL`. The threshold then depends on δ too, but comparing the two still tells whether there is a solution.
     """
     loss = by_class([span.barrier(s.t) for span in samples])
     penalty = weights.barrier(s.w)
@@ -334,9 +353,13 @@ def _constant(setting: Setting, value: Expr, name: str) -> Model:
 
 
 def _is_separated_by_the_truth(potential: Potential, weights: ClosedInterval) -> bool:
-    """Whether the labels come from a hyperplane whose direction the weights can run off in."""
+    """Whether the labels come from a hyperplane whose direction the weights can run off in.
+
+    The data are then separable at every sample size. The test is that P(y = 1) is a step function of the true score,
+    and that the true weights, or their opposites, lie in the recession cone of `weights`.
+    """
     positive = (group for group in potential.setting.data.groups() if group.values[s.y] == 1)
-    # The probability of the label +1 given the true score S, which is ± the latent normal.
+    # The probability of the label +1 given the true score S, which is ± the standard normal `LATENT`.
     chance = sp.Add(*(group.weight.xreplace({LATENT: group.values.get(s.S, LATENT)}) for group in positive))
     link = split_into_pieces(chance, LATENT)
     levels = tuple(map(sp.expand, link.pieces))

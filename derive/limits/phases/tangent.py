@@ -1,38 +1,36 @@
-"""The boundary of the phase in which a candidate fit, the true weights or zero weights, is exactly the optimum.
+"""Derives the sample size above which the true weights, or zero weights, are exactly an estimator's optimum.
 
 The estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a margin or a residual, in the limit of many features
 with δ samples for each. A regression may recover the true weights w0 exactly, as in compressed sensing, and a
 classifier's weights may be exactly 0. The usual fixed-point equations degenerate there, so the engine must know on
-which side of the boundary a point lies.
+which side of that boundary a point lies. The fit in question, w0 or 0, is called the *candidate*.
 
-The cost is convex, so a candidate is optimal if no displacement from it goes downhill. Replacing the loss and the
-penalty by their directional derivatives at the candidate gives the tangent estimator, whose variable is that
-displacement. Where a function has the subdifferential [a, b], an interval of slopes (`ClosedInterval`), its derivative
-along d is max(a·d, b·d). For the loss |t| that is |d| at t = 0, and sign(t)·d elsewhere.
+The cost is convex, so the candidate is optimal if no displacement d from it goes downhill. To test that, replace the
+loss and the penalty by their directional derivatives at the candidate. Where a function has the subdifferential [a, b]
+(its `slopes`), that derivative is max(a·d, b·d). The result is the *tangent estimator*, whose variable is d. Its cost
+is homogeneous, so d is constrained to have the size 1. The candidate is optimal for
 
-The tangent estimator has the usual fixed-point equations, which say that a scalar function, the potential, is
-stationary. In them a training sample's t is the loss's proximal map (prox, or denoiser) at a normal input, and a weight
-minimises
+    δ > (the fraction of weights that are free to move) / (the fraction of samples that stay on a kink of the loss)
+
+Both fractions (`free_weights` and `held_samples`) are taken at the tangent estimator's fixed point.
+
+For example, basis pursuit minimises Σ |w_j| subject to t = 0. Its tangent penalty is sign(w0)·d where w0 ≠ 0, and |d|
+elsewhere. The constraint holds every sample, so the denominator is 1. The numerator is the fraction of the d_j that
+soft thresholding leaves free. That gives the Donoho-Tanner threshold.
+
+The fixed point is that of any convex estimator. A training sample's t is the loss's prox, with the step V, at a normal
+input whose law is set by the overlaps m = E[coupling·w0·w] and q = E[Λw²]. A weight minimises
 
     penalty(w) + stiffness·w²/2 - field·w,   where stiffness = V̂Λ and field = m̂·coupling·w0 + √(q̂Λ)·H.
 
-Λ is an eigenvalue of the covariance, H is standard normal, and the data model gives the coupling. The unknowns are the
-overlaps m (of the displacement with the signal w0), q (its mean square) and V (the step of the loss's prox), and their
-Lagrange multipliers m̂, q̂ and V̂. But the cost is homogeneous, so the displacement is given the size 1, and V̂ becomes
-the multiplier of that constraint. The candidate is optimal when the samples supply more curvature than that multiplier,
-which is for
+Λ is an eigenvalue of the covariance, H is standard normal, and the coupling is a factor that the data model gives. m̂,
+q̂ and V̂ are Lagrange multipliers. Each of the six unknowns has an equation "unknown = update", whose right side is a
+mean over the samples or over the weights. In the tangent estimator V̂ is the multiplier of the constraint on the size,
+and the inequality above says that the samples supply more curvature than V̂. An unknown's *goal* is its update,
+rescaled to a displacement of size 1.
 
-    δ > (the share of weights that are free to move) / (the share of samples that stay on a kink)
-
-Both shares are taken at the tangent estimator's fixed point. In the code they are `free_weights` and `held_samples`,
-and their `ratio` is the boundary. An unknown's "update" is the right side of its usual equation, and its "goal" is that
-side for a displacement of size 1.
-
-Two classes with different covariances each have their own q, V, q̂ and V̂. A loss that depends on the weights' norm
-adds N, the mean of w², with the multiplier N̂. `q_free` is the variance that the fit adds to a test sample's t, and ρ₀
-(the data's `strength`) is the largest possible m²/q. `LATENT` is the standard normal behind a true score or weight.
-
-`constant_boundary`, `fixed_point_boundary` and `requiring` build a boundary as a `Model`, for every kind of phase.
+`constant_boundary`, `fixed_point_boundary` and `requiring` state a boundary as a `Model`, a small system of equations
+with one output. Other kinds of phase use them too.
 """
 
 from collections.abc import Iterable, Mapping
@@ -60,7 +58,7 @@ from derive.problems.covariates import Case
 from derive.problems.notation import SampleMean, WeightMean, split_off
 
 TRIAL = Symbol("delta_t", positive=True)
-"""The sample size at which a threshold's own equations hold."""
+"""The critical δ as an unknown of a threshold's equations. It is kept apart from the δ that the user gives."""
 
 # Stands for a single slope, which may be random, while a mean through the prox is taken.
 _slope = sp.Dummy("slope", real=True)
@@ -73,11 +71,13 @@ class Tangent:
     An interval that is a single point may be random, through the random variables of its subset.
 
     Attributes:
-        potential: The potential of the estimator itself.
+        potential: The scalar function whose stationary point is the original estimator's limit. Its `overlaps` are
+            the symbols q, V, q̂ and V̂: one set if the covariance `is_shared`, and otherwise one for each class.
         samples: Each subset of the samples, with the change in its margin or residual, and the loss's slopes.
         weights: Each subset of the features, and the penalty's slopes.
         has_bias: Whether the displacement of the intercept is an unknown.
-        gaps: Formulas in the parameters. The subsets are right wherever none of these is 0.
+        gaps: Formulas in the parameters, such as the distance of an atom from a kink. The division into subsets is
+            valid wherever none of these is 0.
     """
 
     potential: Potential
@@ -98,10 +98,11 @@ class Tangent:
 
     @property
     def _shares(self) -> dict[Symbol, Expr]:
-        """The multipliers besides the first V̂ that add to a weight's stiffness, each with its eigenvalue.
+        """The further multipliers in a weight's stiffness, each with its coefficient there.
 
-        They are the second class's V̂, and the norm's multiplier N̂. With the first V̂ they are scaled to add up to 1,
-        so each is a share of the stiffness, and not of the samples or the weights.
+        If two classes have different covariances, the stiffness gains the second class's V̂ times its own Λ. If the
+        loss depends on the weights' norm, it gains N̂, the multiplier of N = E[w²]. These multipliers and the first V̂
+        are scaled to add up to 1.
         """
         _, *others = self.potential.overlaps
         shares: dict[Symbol, Expr] = {each.V_hat: each.Lambda for each in others}
@@ -110,7 +111,12 @@ class Tangent:
         return shares
 
     def over_samples(self, body: Expr) -> Expr:
-        """The mean of `body` over the samples, through the prox of the loss's directional derivative."""
+        """The mean of `body` over the samples, through the prox of the loss's directional derivative.
+
+        That derivative is the `support` function of the slopes. The prox's input is mean + load·LATENT plus normal
+        noise of the given variance, where `LATENT` is the standardised true score. The label or the noise may depend on
+        further standard normals, `own_normal` and the hidden ones, which are averaged last.
+        """
         total = sp.S.Zero
         for entry, slopes in self.samples:
             denoiser = ConvexProx(_masked(slopes).support(s.t))
@@ -168,6 +174,7 @@ class Tangent:
         first = self.potential.overlaps[0]
         stated = state_equations(self._per_sample).updates
         updates = {unknown: self._worked_out(update) for unknown, update in stated.items()}
+        # The curvature that one sample supplies. The envelope's second derivative is 1/V on a kink, and 0 off it.
         curvature = sum(updates[multiplier] for multiplier in (first.V_hat, *self._shares))
         free_weights = updates[first.V]
         held_samples = first.V * curvature
@@ -204,11 +211,19 @@ class Tangent:
 
     @property
     def _is_in_cosine(self) -> bool:
-        """Whether the unknown m gives way to the cosine ρ with the signal, which keeps q - m²/ρ₀ positive."""
+        """Whether the unknown is the cosine ρ with the signal, in place of m = ρ·√(q·strength).
+
+        The data's `strength` is the largest possible m²/q. With ρ in (-1, 1), no search can make a variance such as
+        q - m²/strength negative.
+        """
         return self.potential.is_shared and not self._is_from_truth and self.potential.variance != s.q
 
     def _size(self, updates: Mapping[Symbol, Expr]) -> Expr:
-        """The size of the displacement that the updates give, by which its overlaps are divided."""
+        """The size of the displacement that the updates give, by which its overlaps are divided.
+
+        From zero weights it is √q. From the true weights it is the root of `q_free`, the variance that the displacement
+        adds to a test sample's t.
+        """
         square = s.q_free if self._is_from_truth else self.potential.overlaps[0].q
         return sp.sqrt(updates[square])
 
@@ -229,7 +244,10 @@ class Tangent:
         return goals
 
     def _alignment_goal(self, updates: Mapping[Symbol, Expr]) -> dict[Variable, Expr]:
-        """What the displacement's alignment with the signal must equal. From the true weights it has no say."""
+        """The goal of m, or of the cosine ρ that replaces it.
+
+        A displacement from the true weights needs none if all samples share one covariance.
+        """
         size = self._size(updates)
         if self._is_in_cosine:
             largest = size * sp.sqrt(self.potential.setting.data.strength)

@@ -45,7 +45,7 @@ _WAVES_ON_A_LINE = (128, 512)
 _WAVES = (450, 1200)
 # The penalties, like the other constants here, are tuned values. They affect how good a fit is, which is then measured.
 _PENALTIES = np.geomspace(1e-3, 1e-14, 23)
-# A fit is close if its misfit is about this share of the target's standard deviation.
+# A fit is close if its misfit is about this fraction of the target's standard deviation.
 _CLOSE = 1e-7
 # Below this penalty, the path ends once a fair fit stops improving. A fit is fair if its misfit is below 0.3 of the
 # target's size, and has stopped improving if a step gains less than 10%.
@@ -163,7 +163,7 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
     size = float(np.std(heights - basis @ (basis.T @ heights))) or 1.0
     gram = waves.T @ waves / len(points)
     correlations = waves.T @ heights / (len(points) * size)
-    # A wave's cost is its share of the Barron norm, per unit of amplitude.
+    # A wave's cost is its contribution to the Barron norm, per unit of amplitude.
     costs = np.abs(frequencies).sum(axis=1) ** order
     amplitudes = 1 / costs
     before = math.inf

@@ -35,7 +35,8 @@ _RIDGE = 1e-5
 """Like the network's penalty, this keeps a huge slope from making up for rows that are squeezed together."""
 _CLEARLY = 8.0
 """The least n·log(ratio of errors) that counts. It is twice the log of a likelihood ratio."""
-# A tail is this share of the rows, and is poor if its mean loss is so many times that of all rows, but for a few slips.
+# An input's tail is the fraction _TAIL of the rows that are furthest from its median. The tail is poorly fitted if its
+# mean loss is _POOR times that of all rows. The _SLIPS largest losses are ignored, as they may be mistyped cells.
 _TAIL = 0.05
 _POOR = 4
 _SLIPS = 2

@@ -1,16 +1,21 @@
-"""Measuring a built network against its target, and finding the theoretical bounds to print beside the errors.
+"""Measures a network's error against its target function, and evaluates the theoretical bounds to print beside it.
 
-`derive network` approximates a target function on a box by a polynomial plus m units (a·x - t)₊ᵏ with weights, where k
-is 0 (step), 1 (ReLU) or 2 (squared ReLU). It reports how large |target - network| is, so that a user can compare that
-with what approximation theory promises. `Network` calls `measure` when an error is first asked for. The L2 and sup
-errors are estimated by sampling, and the sup error is also enclosed by interval arithmetic if that was requested. A
-`Recipe` has the options with which the network was built, and its `subject` is the target function with its box.
+`derive network` approximates a target f on a box in d dimensions by a polynomial plus a weighted sum of m units
+(a·x - t)₊ᵏ, where k is 0 (step), 1 (ReLU) or 2 (squared ReLU). The user wants to compare the error that was reached
+with what approximation theory promises. So `measure` reports both.
 
-The bounds depend on the *representation*, which writes the target as a polynomial plus an integral of such units
-against a signed measure. The network's units were drawn from that measure, whose total variation is its *mass*. It has
-one *piece* for each summand of the target. A piece may come from the summand's Fourier measure F (its `spectrum`), or
-from a sum of cosines fitted to the summand on the box (an `extension`). The largest error of such a fit (the
-`residual`) is added to every bound. Some bounds use the Barron norm ∫ ‖ω‖₁^s |F(dω)| of the order s = k + 1.
+The L2 and sup norms of f - network are estimated by sampling. On request, the sup norm is also enclosed by interval
+arithmetic.
+
+The bounds rest on a *representation* of f as a polynomial plus ∫ (a·x - t)₊ᵏ dμ(a, t), for a signed measure μ. The
+network's units were drawn at random from μ, so their error is that of a Monte Carlo mean. For independent draws, for
+example, the L2 error is of the order v/√m, where the *mass* v is the total variation of μ. Other bounds use the Barron
+norm ∫ ‖ω‖₁^s |F(dω)| of the order s = k + 1, where F is the Fourier measure of f.
+
+The representation has one *piece* for each summand of f. If a summand has no known Fourier measure (`spectrum`), a sum
+of cosines may have been fitted to it on the box (an `extension`). The largest error of such fits, the `residual`, is
+added to every bound. The `Recipe` has the options with which the network was built, and its `subject` is f with its
+box.
 """
 
 import math
