@@ -156,7 +156,7 @@ def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
     weights = Expectation(_WeightEnvelope(field, of_weights.scale))
     words: Prose = ("The overlaps are matrices, and the equations say that the gradients of the potential vanish. ",)
     words += (*_SCORES, " M is the loss's Moreau envelope, and ", -k.g, " and ", k.L, " are the loss's gradient and ")
-    words += ("Hessian at ", k.SCORES, ". F is the like envelope of one feature's penalty. Its field ", field)
+    words += ("Hessian at ", k.SCORES, ". F is the Moreau envelope of one feature's penalty. Its field ", field)
     words += (" is normal, with the mean ", of_weights.mean, " and the variance ", of_weights.variance, ", where ")
     words += (SIGNAL, " has the second moment ", k.GRAM, ".")
     assumed = ("This is the potential of one score, with matrices in it. The scalar min-max theorem does not give it.",)

@@ -1,15 +1,17 @@
-"""The outputs of an SVM's model, as formulas in the unknowns of its fixed-point equations.
+"""The outputs that `solve` reports for an SVM, as formulas in the unknowns of its fixed-point equations.
 
-A support vector machine is fitted to two Gaussian classes, with the labels y = ±1, and the numbers of samples and
-features grow in proportion. Its limit is then a scalar min-max problem (`ScalarProblem`), and the outputs are what
-`solve` reports at that problem's solution.
+The SVM minimises a ridge penalty on its weights w, with the hinge loss max(0, 1 - t) of each sample, or with the
+constraint t ≥ 1 (the hard margin). Here t = y·score, for two Gaussian classes with the labels y = ±1. As the samples
+and features grow in proportion, the limit solves a scalar min-max problem (`ScalarProblem`). The outputs have the names
+of Kammoun and Alouini's paper, so that they can be set beside its theorems:
 
-The geometry is the weights' norm q0, their cosine rho with the class mean, the geometric `margin` 1/q0, and the
-intercept, both as `bias` and as eta = bias/deviation. The deviation, sigma·q0, is that of a test sample's margin
-y·score, which is normal in each class y. The error rates are the probabilities that a test sample's margin is negative:
-Φ(-rho·mu/sigma - y·eta) in class y, where mu is the norm of the class mean and sigma is the noise. A soft-margin SVM
-also reports its optimal cost, its share of support vectors, and the unknown xi, which is the deviation over the scale
-of the loss's Moreau envelope. `ClassAverage` is the mean over the label y. The label +1 has the probability pi1.
+- q0 is the norm of w, rho is its cosine with the class mean, and `margin` is the geometric margin 1/q0.
+- `bias` is the intercept, and eta = bias/(sigma·q0), where sigma is the deviation of the features' noise.
+- The test error in class y is P(t < 0) = Φ(-rho·mu/sigma - y·eta), where mu is the norm of the class mean.
+- A soft margin also has its optimal cost, its share of support vectors, and the paper's dual variable xi. That is
+  sigma·q0 divided by the step of the hinge's prox.
+
+`ClassAverage` is the mean over the label y, which is +1 with the probability pi1.
 """
 
 import sympy as sp

@@ -69,7 +69,9 @@ def network(
         str | None,
         Option(metavar="NAME,...", help="stratified (the default), iid, grid, equal-weight, sparse or refit."),
     ] = None,
-    sparsity: Annotated[int | None, Option(metavar="M0", help="For sparse: inner weights a unit, √M.")] = None,
+    sparsity: Annotated[
+        int | None, Option(metavar="M0", help="For sparse: inputs in each unit; √M by default.")
+    ] = None,
     steepness: Annotated[str | None, Option(metavar="T", help="For sigmoid: the inner weights' l1 norm, M.")] = None,
     cells: Annotated[int | None, Option(metavar="Q", help="For grid: cells along each side.")] = None,
     rounded: Annotated[bool, Option("--rounded", help="For grid: round the counts, so that weights are ±1.")] = False,
@@ -83,7 +85,9 @@ def network(
     domain: Domain = None,
     on_cube: OnCube = False,
     polish: Annotated[bool, Option("--polish", help="For refit: also move the directions and thresholds.")] = False,
-    seeds: Annotated[int | None, Option(metavar="N", help="For a table of errors: networks of each kind, 5.")] = None,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="For a table of errors: networks to average; 5 by default.")
+    ] = None,
     onnx: options.Onnx = None,
 ) -> int:
     """Build a ridge network for a function and measure its error. With -o FILE.json the whole network is saved.

@@ -352,8 +352,8 @@ def _steps(special: _SpecialPhase) -> Iterator[Step]:
         f"{phase.name} boundary", f"The boundary of the {phase.name} phase",
         (equation(Symbol(name), value), *boundary.equations.values()),
         ("The phase holds for ", phase.condition, ". These are the estimator's own equations, with its loss and its "
-         "penalty replaced by what counts of them there, and with the scale that this frees set to 1. The unknowns "
-         "are the boundary's own."),
+         "penalty replaced by their leading terms at the boundary. That leaves one scale free, which is set to 1. "
+         "The unknowns are the boundary's own."),
         ("That problem is convex-concave, so its root is the optimum.",), is_long=True,
     )  # fmt: skip
 

@@ -9,9 +9,13 @@ A part is the measure of a product of functions, with one factor for each, and a
 and lines (densities along a line of frequencies). The norm follows from the factors' own moments ∫ ‖ω‖₁^n A by the
 binomial theorem, since ‖ω‖₁ adds over separate coordinates. Those moments come in closed form or by quadrature.
 
-The mass does not split over the factors. If at most one factor has lines, as for exp(-x1²)·cos(x2), it is a sum of
-integrals in one variable. Otherwise, as for exp(-x1² - x2²), it is summed as a Fourier series. A method that does not
-apply raises `Unsettled`, and the last resort is sampling.
+The mass is ∫ A(ω)·W(‖ω‖₁, β(ω)) dω, where W (`wave_mass_in_arb`) is the total weight of the units that make up one wave
+of that frequency and phase. For atoms the integral is a sum. W is no product, so the mass does not split over the
+factors.
+
+If at most one factor has lines, as for exp(-x1²)·cos(x2), the mass is a sum of integrals in one variable. Otherwise, as
+for exp(-x1² - x2²), it is summed as a Fourier series. A method that does not apply
+raises `Unsettled`, and the last resort is sampling.
 
 In dimension d, a part may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its `stretch` is d,
 respectively. Otherwise all three are 1.
