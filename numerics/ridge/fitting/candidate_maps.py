@@ -43,6 +43,7 @@ _MOST_CODES = 0.15
 _CROWD = 0.15
 _SPECK = 0.01
 _FEW_LEVELS = 15
+_FEW_CODES = 3
 # The map to ranks has knots at so many quantiles, and at both ends of each gap of that share of the range.
 _QUANTILES = 40
 _GAP = 0.05
@@ -172,12 +173,18 @@ def _smooth_candidates(values: Floats) -> list[CandidateMap]:
         return [plain]
     found = [plain]
     bulk = _bulk(values)
+    apart = bulk._replace(reach=(-REACH, REACH))
     if bulk != plain:
         # Many far values, such as a code for "unknown", may do better in a place of their own beyond the bulk.
-        found += [bulk, bulk._replace(reach=(-REACH, REACH))]
+        found += [bulk, apart]
     if not is_good(bulk):
         found += _curves(values, bulk.lower, bulk.upper)
-    first = next(filter(is_good, found), max(found, key=spread))
+    far = values[(values < bulk.lower) | (values > bulk.upper)]
+    code_count = len(np.unique(far))
+    if 0 < code_count <= _FEW_CODES and len(far) > 2 * code_count:
+        first = apart  # a code that recurs is a level of its own, and must not be merged with the nearest value
+    else:
+        first = next(filter(is_good, found), max(found, key=spread))
     # The plain scaling comes last, since it squeezes the rows.
     others = [candidate for candidate in (*found[1:], plain) if candidate is not first]
     return [first, *others]

@@ -44,6 +44,12 @@ def code_among_few_levels(generator, rows):
     return np.column_stack([group, dose]), dose * np.select([group == 1, group == 2], [3, -3], 0)
 
 
+def code_beside_two_levels(generator, rows):
+    treated = generator.choice([0, 1, 9], rows, p=[0.4, 0.4, 0.2])
+    dose = generator.uniform(0, 10, rows)
+    return np.column_stack([treated, dose]), np.where(treated == 1, dose - 5, 0)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -66,6 +72,7 @@ def two_scales(generator, rows):
         (mostly_a_code, 600, 0.3, 0),
         (code_in_an_interaction, 600, 0.3, 0),
         (code_among_few_levels, 1000, 0.3, 0),
+        (code_beside_two_levels, 600, 0.2, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
