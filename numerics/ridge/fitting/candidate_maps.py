@@ -7,7 +7,8 @@ interval, where only large coefficients could tell them apart.
 
 An input that fills its range evenly is only scaled. For any other, the candidates are a plain scaling, a scaling of the
 bulk (the values that are not far, by Tukey's fence), and logarithm-like curves. Where many rows crowd into a speck of
-the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too.
+the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too. So it is where two
+recurring values, such as 0 and the code -1, would otherwise get nearly the same place.
 
 A map's "side" is the interval of the input that it takes onto [-1, 1]. Its "spread" is the fraction of [-1, 1] that
 lies between the images of the quartiles, and a good map has a large spread with few rows outside its side. For ages
@@ -42,7 +43,10 @@ _MOST_CODES = 0.15
 # Rows are crowded if this share of their weight lies within a speck, which is that share of the range.
 _CROWD = 0.15
 _SPECK = 0.01
-_FEW_LEVELS = 15
+# An atom is a value that at least this share and this number of the rows have.
+_ATOM = 0.02
+_LEAST_IN_AN_ATOM = 5
+# Far values that recur are taken for codes if there are at most so many different ones.
 _FEW_CODES = 3
 # The map to ranks has knots at so many quantiles, and at both ends of each gap of that share of the range.
 _QUANTILES = 40
@@ -105,15 +109,25 @@ def _bulk(values: Floats) -> CandidateMap:
 def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
     """The maps worth trying, with the one to take in the absence of evidence first."""
     found = _smooth_candidates(_with_codes_thinned(values))
-    quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILES + 1), weights=weights, method="inverted_cdf")
-    speck = _SPECK * np.ptp(values)
-    levels = np.unique(values)
-    if 2 < len(levels) <= _FEW_LEVELS and np.diff(levels).min() < speck:
-        # Levels such as 1, 2 and 999 are spaced evenly, so that none is squeezed against another or merged with it.
-        return [_ranks(levels, np.ones(len(levels)), levels), *found]
-    if _is_crowded(quantiles, speck):
-        found.append(_ranks(values, weights, quantiles))
+    if _is_crowded(values, weights) or any(merges_atoms(candidate, values) for candidate in found):
+        found.append(to_ranks(values, weights))
     return found
+
+
+def merges_atoms(candidate: CandidateMap, values: Floats) -> bool:
+    """Whether the map puts two recurring values within a speck of each other, such as 0 and the code -1."""
+    gaps = np.diff(candidate(_atoms(values)))
+    return bool((gaps < 2 * _SPECK).any())  # the side [-1, 1] has the length 2
+
+
+def _atoms(values: Floats) -> Floats:
+    """The values that many rows share, in order."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts >= max(_LEAST_IN_AN_ATOM, _ATOM * len(values))]
+
+
+def _quantiles(values: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.quantile(values, np.linspace(0, 1, _QUANTILES + 1), weights=weights, method="inverted_cdf"))
 
 
 def _with_codes_thinned(values: Floats) -> Floats:
@@ -132,20 +146,23 @@ def _with_codes_thinned(values: Floats) -> Floats:
     return np.concatenate([values[~is_code], codes[kept]])
 
 
-def _is_crowded(quantiles: Floats, speck: float) -> bool:
+def _is_crowded(values: Floats, weights: Floats) -> bool:
     """Whether many rows, which are not all equal, lie within a speck."""
+    quantiles = _quantiles(values, weights)
+    speck = _SPECK * np.ptp(values)
     count = round(_CROWD * _QUANTILES)
     spans = zip(quantiles[:-count].tolist(), quantiles[count:].tolist(), strict=True)
     return any(_are_apart(lower, upper) and upper - lower < speck for lower, upper in spans)
 
 
-def _ranks(values: Floats, weights: Floats, quantiles: Floats) -> CandidateMap:
+def to_ranks(values: Floats, weights: Floats) -> CandidateMap:
     """The map that spreads the rows' weight evenly. Equal values go to the middle of the stretch that they fill."""
     distinct, places = np.unique(values, return_inverse=True)
     masses = np.bincount(places, weights)
     ranks = np.cumsum(masses) - masses / 2
     is_before_gap = np.diff(distinct) > _GAP * np.ptp(distinct)
-    knots = np.unique([*quantiles, *distinct[:-1][is_before_gap], *distinct[1:][is_before_gap]])
+    ends_of_gaps = [*distinct[:-1][is_before_gap], *distinct[1:][is_before_gap]]
+    knots = np.unique([*_quantiles(values, weights), *_atoms(values), *ends_of_gaps])
     heights = ranks[np.searchsorted(distinct, knots)]
     heights = 2 * (heights - heights[0]) / np.ptp(heights) - 1
     # Rounding can make neighbours equal, and a curve must rise.

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numerics.ridge.fitting.candidate_maps import CandidateMap, candidates_for, whole_range
+from numerics.ridge.fitting.candidate_maps import CandidateMap, candidates_for, merges_atoms, to_ranks, whole_range
 from numerics.ridge.fitting.sample import Indices, WeightedRows, median
 from numerics.ridge.maps import Maps
 from numerics.support.float64 import Floats
@@ -77,8 +77,9 @@ def second_thoughts(
 ) -> list[list[CandidateMap]]:
     """Up to two other choices that are worth a fit. The first fit had these `losses` on its held-out `rows`.
 
-    In one, each input that was left squeezed gets the map that spreads it. In the other, an input that was bent or
-    clipped gets the plain scaling, if its outermost rows have far more than their share of the losses.
+    In one, each input that was left squeezed, or had two recurring values merged, gets a map that spreads it. In the
+    other, an input that was bent or clipped gets the plain scaling, if its outermost rows have far more than their
+    share of the losses.
     """
     if len(losses) < _LEAST_ROWS:
         return []
@@ -87,11 +88,13 @@ def second_thoughts(
     straightened = {}
     for axis, values in enumerate(sample.points.T):
         plain = whole_range(values)
-        if _is_plain(chosen[axis], plain):
+        if merges_atoms(chosen[axis], values):
+            spread[axis] = to_ranks(values, sample.weights)
+        elif _is_plain(chosen[axis], plain):
             others = [each for each in candidates_for(values, sample.weights) if not _is_plain(each, plain)]
             if others:
                 spread[axis] = others[0]
-        elif _has_poor_tail(values[rows], losses):
+        if not _is_plain(chosen[axis], plain) and _has_poor_tail(values[rows], losses):
             straightened[axis] = plain
     return [[own.get(axis, first) for axis, first in enumerate(chosen)] for own in (spread, straightened) if own]
 

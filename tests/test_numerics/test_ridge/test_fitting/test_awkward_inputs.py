@@ -50,6 +50,19 @@ def code_beside_two_levels(generator, rows):
     return np.column_stack([treated, dose]), np.where(treated == 1, dose - 5, 0)
 
 
+def code_beside_true_zeros(generator, rows):
+    income = generator.lognormal(10, 0.5, rows).round()
+    kind = generator.choice(3, rows, p=[0.86, 0.08, 0.06])
+    return np.choose(kind, [income, 0, -1])[:, None], np.choose(kind, [np.minimum(income, 60000) / 10000, 0, 2.4])
+
+
+def two_codes_in_an_interaction(generator, rows):
+    age = generator.uniform(18, 80, rows)
+    dose = generator.uniform(-1, 1, rows)
+    kind = generator.choice(3, rows, p=[0.8, 0.1, 0.1])
+    return np.column_stack([np.choose(kind, [age, 998, 999]), dose]), dose * np.choose(kind, [(age - 50) / 15, 2, -2])
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -73,6 +86,8 @@ def two_scales(generator, rows):
         (code_in_an_interaction, 600, 0.3, 0),
         (code_among_few_levels, 1000, 0.3, 0),
         (code_beside_two_levels, 600, 0.2, 0),
+        (code_beside_true_zeros, 1000, 0.1, 0),
+        (two_codes_in_an_interaction, 1500, 0.1, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
