@@ -121,9 +121,11 @@ def merges_atoms(candidate: CandidateMap, values: Floats) -> bool:
 
 
 def _atoms(values: Floats) -> Floats:
-    """The values that many rows share, in order."""
+    """The values that many rows share, in order. A far value, which is likely to be a code, needs only a few rows."""
     distinct, counts = np.unique(values, return_counts=True)
-    return distinct[counts >= max(_LEAST_IN_AN_ATOM, _ATOM * len(values))]
+    bulk = _bulk(values)
+    is_far = (distinct < bulk.lower) | (distinct > bulk.upper)
+    return np.asarray(distinct[(counts >= _LEAST_IN_AN_ATOM) & (is_far | (counts >= _ATOM * len(values)))])
 
 
 def _quantiles(values: Floats, weights: Floats) -> Floats:

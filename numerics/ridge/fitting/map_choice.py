@@ -40,6 +40,9 @@ _CLEARLY = 8.0
 _TAIL = 0.05
 _POOR = 4
 _SLIPS = 2
+# Rows with a lone far value get no weight if the table has so many rows, and they are at most this share of them.
+_LEAST_TO_SPARE_ROWS = 50
+_MOST_SPARED = 0.02
 
 
 def choose_maps(sample: WeightedRows, *, may_bend: bool, far: float) -> list[CandidateMap]:
@@ -63,6 +66,22 @@ def assembled(chosen: Sequence[CandidateMap]) -> tuple[Floats, Maps]:
     domain = np.array([(each.lower, each.upper) for each in chosen])
     curves = {axis: each.curve for axis, each in enumerate(chosen) if each.curve is not None}
     return domain, Maps(curves, np.array([each.reach for each in chosen]))
+
+
+def rows_with_a_lone_far_value(points: Floats, chosen: Sequence[CandidateMap]) -> Indices:
+    """The few rows in which some input lies beyond its map's side by more than the side's length, as a typo does.
+
+    Such a value is moved in to the edge, where it need not suit the row's other inputs. If two inputs are correlated,
+    the row then lies far off their common line, and would alone decide the effect of their difference.
+    """
+    if len(points) < _LEAST_TO_SPARE_ROWS:
+        return np.zeros(0, np.intp)
+    domain, _ = assembled(chosen)
+    lower, upper = domain.T
+    is_far = (points < 2 * lower - upper) | (points > 2 * upper - lower)
+    is_lone = np.count_nonzero(is_far, axis=0) <= _SLIPS
+    rows = np.flatnonzero(is_far[:, is_lone].any(axis=1))
+    return rows if len(rows) <= _MOST_SPARED * len(points) else rows[:0]
 
 
 def without_slips(losses: Floats) -> Floats:

@@ -26,6 +26,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from derive.errors import InputError
+from derive.wording import counted
 from numerics.data.limits import MAX_INPUTS, check_size
 from numerics.data.spelling import listed
 from numerics.data.variables import Column, column_weights, variable_names
@@ -33,11 +34,18 @@ from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.fitting.candidate_maps import CandidateMap
 from numerics.ridge.fitting.lasso import MAX_UNITS, FitSettings
 from numerics.ridge.fitting.losses import FitLoss
-from numerics.ridge.fitting.map_choice import assembled, choose_maps, second_thoughts, without_slips
+from numerics.ridge.fitting.map_choice import (
+    assembled,
+    choose_maps,
+    rows_with_a_lone_far_value,
+    second_thoughts,
+    without_slips,
+)
 from numerics.ridge.fitting.options import Options
 from numerics.ridge.fitting.outer_weights import OuterWeights
 from numerics.ridge.fitting.sample import (
     Fold,
+    Indices,
     Split,
     WeightedRows,
     deviation,
@@ -68,6 +76,11 @@ class _Attempt(NamedTuple):
     sample: WeightedRows
     settings: FitSettings
     fit: Fitted
+
+    @property
+    def held_out_rows(self) -> Indices:
+        """The index of each held-out row, fold by fold."""
+        return np.concatenate([np.flatnonzero(fold.held_out) for fold in self.fit.path.folds])
 
     @property
     def losses(self) -> Floats:
@@ -150,19 +163,20 @@ def _best_attempt(sample: WeightedRows, folds: Sequence[Fold], options: Options,
 
     def attempt(chosen: Sequence[CandidateMap], settings: FitSettings | None = None) -> _Attempt:
         domain, maps = assembled(chosen)
-        mapped = sample._replace(points=maps.apply(sample.points, domain))
-        settings = settings or _settings(mapped, folds, options, scale)
-        return _Attempt(domain, maps, mapped, settings, best_fit(mapped, folds, settings, penalty, options.seed))
+        is_kept = np.ones(len(sample.points), bool)
+        is_kept[rows_with_a_lone_far_value(sample.points, chosen)] = False
+        mapped = sample._replace(points=maps.apply(sample.points, domain), weights=sample.weights * is_kept)
+        own_folds = [fold._replace(fitted=fold.fitted * is_kept, held_out=fold.held_out * is_kept) for fold in folds]
+        settings = settings or _settings(mapped, own_folds, options, scale)
+        return _Attempt(domain, maps, mapped, settings, best_fit(mapped, own_folds, settings, penalty, options.seed))
 
     chosen = choose_maps(sample, may_bend=options.maps, far=far)
     first = attempt(chosen)
-    rows = np.concatenate([np.flatnonzero(fold.held_out) for fold in folds])
-    # The maps were chosen with a cheap additive model, so up to two other choices may be worth a fit.
-    others = second_thoughts(sample, chosen, rows, first.losses) if options.maps else []
-    # The further fits keep the first one's loss, so that the errors can be compared.
+    others = second_thoughts(sample, chosen, first.held_out_rows, first.losses) if options.maps else []
+    # The further fits keep the first one's loss, and all are compared on the rows to which they all give weight.
     attempts = [first, *(attempt(other, first.settings) for other in others)]
-    # `without_slips` ignores the few largest losses, which a mistyped cell would give under any map.
-    return min(attempts, key=lambda each: without_slips(each.losses).sum())
+    is_shared = np.all([each.sample.weights > 0 for each in attempts], axis=0)
+    return min(attempts, key=lambda each: without_slips(each.losses[is_shared[each.held_out_rows]]).sum())
 
 
 def _measurements(fit: Fitted, scale: float, loss: str, notes: Sequence[str]) -> dict[str, str]:
@@ -242,6 +256,11 @@ def _notes_on_maps(points: Floats, network: Coefficients, columns: Sequence[Colu
 def _warnings(sample: WeightedRows, fit: Fitted, loss: str) -> list[str]:
     """Notes on a fit that reached the limit of units, or whose held-out error is mostly from one row."""
     notes = []
+    weightless = int(np.count_nonzero(sample.weights == 0))
+    if weightless:
+        notes.append(
+            f"No weight in the fit or in its held-out error, for a lone far value: {counted(weightless, 'row')}."
+        )
     if len(fit.state.sizes) >= MAX_UNITS:
         notes.append(f"The fit stopped at the limit of {MAX_UNITS} units.")
     scores, responses, weights, counts = fit.path.held_out

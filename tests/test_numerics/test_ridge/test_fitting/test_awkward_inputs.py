@@ -63,6 +63,12 @@ def two_codes_in_an_interaction(generator, rows):
     return np.column_stack([np.choose(kind, [age, 998, 999]), dose]), dose * np.choose(kind, [(age - 50) / 15, 2, -2])
 
 
+def two_rare_codes(generator, rows):
+    x = generator.uniform(0, 100, rows)
+    kind = generator.choice(3, rows, p=[0.97, 0.015, 0.015])
+    return np.choose(kind, [x, 998, 999])[:, None], np.choose(kind, [x / 50, -4, 4])
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -88,6 +94,7 @@ def two_scales(generator, rows):
         (code_beside_two_levels, 600, 0.2, 0),
         (code_beside_true_zeros, 1000, 0.1, 0),
         (two_codes_in_an_interaction, 1500, 0.1, 0),
+        (two_rare_codes, 3000, 0.1, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
@@ -99,3 +106,16 @@ def test_the_signal_is_found_to_within_the_noise(draw, rows, noise, seed):
     new, truth = draw(generator, 5000)
     is_within = (new <= points.max(axis=0)).all(axis=1)
     assert np.mean((fitted.predict(new[is_within]) - truth[is_within]) ** 2) < noise**2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_typo_does_not_hide_the_difference_of_two_inputs(seed):
+    generator = np.random.default_rng(seed)
+    before = generator.normal(50, 10, 500)
+    change = generator.normal(size=500)
+    points = np.column_stack([before, before + change])
+    mistyped = points.copy()
+    mistyped[7, 0] = 9999
+    fitted = numerics.NetworkRegressor().fit(mistyped, change + 0.1 * generator.normal(size=500))
+    assert np.mean((fitted.predict(points) - change) ** 2) < 0.01
+    assert any("lone far value: 1 row" in note for note in fitted.network_.notes)
