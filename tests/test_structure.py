@@ -38,6 +38,14 @@ def test_the_workflows_hold_only_the_public_functions():
     assert defined and {node.name for node in defined} <= set(numerics.__all__)
 
 
+def test_one_point_in_closed_form_imports_none_of_scipys_large_parts():
+    command = "main('solve hard-svm delta=2 mu=1'.split())"
+    code = f"import sys; from numerics.cli.main import main; {command}; print(*sys.modules)"
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "separable" in output
+    assert not {"scipy.sparse", "scipy.optimize", "scipy.linalg"} & set(output.split())
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys; from numerics.cli.main import main; main(['table', '--help']); print(*sys.modules)"
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

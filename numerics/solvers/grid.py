@@ -18,7 +18,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # its sparse arrays load at their first use, which a single point never makes
 
 from derive.model import Model
 from numerics.solvers.batch import Answers, Batch, Indices, solve_batch
@@ -143,7 +143,9 @@ def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
     for shift in range(1, width):
         others = np.roll(nodes, shift, axis=1)
         weights *= (positions[:, None] - others) / (nodes - others)
-    matrix = csr_array((weights.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept)))
+    matrix = scipy.sparse.csr_array(
+        (weights.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept))
+    )
     rows = np.moveaxis(coarse, axis, 0)
     smooth: Floats = (matrix @ rows.reshape(len(kept), -1)).reshape(length, *rows.shape[1:])
     missing = np.isnan(smooth)
