@@ -4,6 +4,7 @@ A command returns its own status: 0 for an answer, 1 for "no solution" or "refut
 becomes one line on standard error and one of the statuses below, so that a fault can never pass for an answer.
 """
 
+import atexit
 import gc
 import io
 import os
@@ -34,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, or by default that of this process, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     gc.set_threshold(50_000)  # collect garbage less often: SymPy makes many small objects and few cycles
+    atexit.register(gc.freeze)  # and not at all on the way out, which would take a tenth of a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
