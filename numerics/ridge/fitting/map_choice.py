@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from numerics.ridge.fitting.candidate_maps import CandidateMap, candidates_for, merges_atoms, to_ranks, whole_range
 from numerics.ridge.fitting.sample import Indices, WeightedRows, median
@@ -40,8 +41,7 @@ _CLEARLY = 8.0
 _TAIL = 0.05
 _POOR = 4
 _SLIPS = 2
-# Rows with a lone far value get no weight if the table has so many rows, and they are at most this share of them.
-_LEAST_TO_SPARE_ROWS = 50
+# Rows with a lone far value get no weight if they have at most this share of the weight.
 _MOST_SPARED = 0.02
 
 
@@ -68,20 +68,29 @@ def assembled(chosen: Sequence[CandidateMap]) -> tuple[Floats, Maps]:
     return domain, Maps(curves, np.array([each.reach for each in chosen]))
 
 
-def rows_with_a_lone_far_value(points: Floats, chosen: Sequence[CandidateMap]) -> Indices:
-    """The few rows in which some input lies beyond its map's side by more than the side's length, as a typo does.
+def has_lone_far_value(points: Floats, domain: Floats, table: Floats) -> NDArray[np.bool_]:
+    """Which of the points have an input beyond its side by more than the side's length, as a typo has.
 
-    Such a value is moved in to the edge, where it need not suit the row's other inputs. If two inputs are correlated,
-    the row then lies far off their common line, and would alone decide the effect of their difference.
+    The value is lone if next to no other row of the `table` is so far in that input. The table has all the rows, with
+    equal ones not yet merged. Such a value is moved in to the edge, where it need not suit the row's other inputs. If
+    two inputs are correlated, the row then lies far off their common line, and would alone decide the effect of their
+    difference.
     """
-    if len(points) < _LEAST_TO_SPARE_ROWS:
-        return np.zeros(0, np.intp)
-    domain, _ = assembled(chosen)
     lower, upper = domain.T
-    is_far = (points < 2 * lower - upper) | (points > 2 * upper - lower)
-    is_lone = np.count_nonzero(is_far, axis=0) <= _SLIPS
-    rows = np.flatnonzero(is_far[:, is_lone].any(axis=1))
-    return rows if len(rows) <= _MOST_SPARED * len(points) else rows[:0]
+
+    def is_far(rows: Floats) -> NDArray[np.bool_]:
+        return np.asarray((rows < 2 * lower - upper) | (rows > 2 * upper - lower))
+
+    is_lone = np.count_nonzero(is_far(table), axis=0) <= _SLIPS
+    return np.asarray(is_far(points)[:, is_lone].any(axis=1))
+
+
+def kept_rows(sample: WeightedRows, domain: Floats, table: Floats) -> NDArray[np.bool_]:
+    """The rows that keep their weight: those with no lone far value, or all if the others weigh too much to spare."""
+    is_spared = has_lone_far_value(sample.points, domain, table)
+    if sample.weights[is_spared].sum() > _MOST_SPARED * sample.weights.sum():
+        return np.ones(len(is_spared), bool)
+    return ~is_spared
 
 
 def without_slips(losses: Floats) -> Floats:

@@ -37,7 +37,8 @@ from numerics.ridge.fitting.losses import FitLoss
 from numerics.ridge.fitting.map_choice import (
     assembled,
     choose_maps,
-    rows_with_a_lone_far_value,
+    has_lone_far_value,
+    kept_rows,
     second_thoughts,
     without_slips,
 )
@@ -117,12 +118,15 @@ def fitted_network(
     # On small matrices more threads only wait for each other.
     threads = 1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None
     with threadpool_limits(threads, user_api="blas"):
-        domain, maps, scaled, settings, fit = _best_attempt(sample, folds, options, scale)
+        domain, maps, scaled, settings, fit = _best_attempt(sample, all_points, folds, options, scale)
     state = fit.state._replace(sizes=fit.state.sizes * scale, constant=fit.state.constant * scale)
     network = replace(state.network(), domain=domain, maps=maps)
     # These are not the rows' weights: they measure how much the network uses each column.
     weights = column_weights(columns, network.input_weights())
     notes = [*notes, *_notes_on_maps(all_points, network, columns), *_warnings(scaled, fit, options.loss)]
+    if not scaled.weights.all():
+        spared = counted(int(np.count_nonzero(has_lone_far_value(all_points, domain, all_points))), "row")
+        notes.append(f"No weight in the fit or in its errors, for a lone far value: {spared}.")
     description = {
         "target": response,
         "variables": variable_names(columns),
@@ -143,7 +147,7 @@ def fitted_network(
         "weighted": is_weighted,
         "folds": len(folds),
         "screened": fit.is_screened,
-        "variance": deviation(sample.responses, sample.weights) ** 2,
+        "variance": deviation(sample.responses, scaled.weights) ** 2,
         "constant_error": _constant_error(scaled, settings.loss) * scale**2,
         "path": [
             {"lambda": step.penalty * scale, "error": step.error * scale**2, "stderr": step.stderr * scale**2}
@@ -155,16 +159,20 @@ def fitted_network(
     return Network(description, network, _measurements(fit, scale, options.loss, notes).copy)
 
 
-def _best_attempt(sample: WeightedRows, folds: Sequence[Fold], options: Options, scale: float) -> _Attempt:
-    """The fit under the chosen maps, or under others if there is reason to try those and they win."""
+def _best_attempt(
+    sample: WeightedRows, table: Floats, folds: Sequence[Fold], options: Options, scale: float
+) -> _Attempt:
+    """The fit under the chosen maps, or under others if there is reason to try those and they win.
+
+    The `table` has the inputs of all the rows, of which the `sample` has merged the equal ones.
+    """
     sample = sample._replace(responses=sample.responses / scale)
     penalty = None if options.lambda_ is None else options.lambda_ / scale
     far = _FAR_RESIDUAL if options.loss == "huber" else np.inf
 
     def attempt(chosen: Sequence[CandidateMap], settings: FitSettings | None = None) -> _Attempt:
         domain, maps = assembled(chosen)
-        is_kept = np.ones(len(sample.points), bool)
-        is_kept[rows_with_a_lone_far_value(sample.points, chosen)] = False
+        is_kept = kept_rows(sample, domain, table)
         mapped = sample._replace(points=maps.apply(sample.points, domain), weights=sample.weights * is_kept)
         own_folds = [fold._replace(fitted=fold.fitted * is_kept, held_out=fold.held_out * is_kept) for fold in folds]
         settings = settings or _settings(mapped, own_folds, options, scale)
@@ -256,11 +264,6 @@ def _notes_on_maps(points: Floats, network: Coefficients, columns: Sequence[Colu
 def _warnings(sample: WeightedRows, fit: Fitted, loss: str) -> list[str]:
     """Notes on a fit that reached the limit of units, or whose held-out error is mostly from one row."""
     notes = []
-    weightless = int(np.count_nonzero(sample.weights == 0))
-    if weightless:
-        notes.append(
-            f"No weight in the fit or in its held-out error, for a lone far value: {counted(weightless, 'row')}."
-        )
     if len(fit.state.sizes) >= MAX_UNITS:
         notes.append(f"The fit stopped at the limit of {MAX_UNITS} units.")
     scores, responses, weights, counts = fit.path.held_out

@@ -100,7 +100,7 @@ def _error_rows(network: NetworkRecord) -> list[_Row]:
     rows = [(f"held-out {loss_name(network)}", measured["held_out_error"], spread)]
     if loss == "squared":
         return [*rows, ("variance of the response", written(network.variance, 3), "the error of a constant")]
-    rows.append(("loss of the best constant", written(network.constant_error, 3), "on all rows"))
+    rows.append(("loss of the best constant", written(network.constant_error, 3), "on the rows that were fitted"))
     if loss == "huber":
         return [*rows, ("threshold", written(network.threshold, 3), "the loss is linear in larger residuals")]
     first, second = network.classes

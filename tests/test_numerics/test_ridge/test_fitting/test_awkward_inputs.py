@@ -119,3 +119,30 @@ def test_one_typo_does_not_hide_the_difference_of_two_inputs(seed):
     fitted = numerics.NetworkRegressor().fit(mistyped, change + 0.1 * generator.normal(size=500))
     assert np.mean((fitted.predict(points) - change) ** 2) < 0.01
     assert any("lone far value: 1 row" in note for note in fitted.network_.notes)
+
+
+def test_a_common_code_is_no_lone_value_though_its_rows_are_equal():
+    generator = np.random.default_rng(0)
+    age = np.where(generator.random(1000) < 0.2, 999, generator.integers(18, 91, 1000))
+    risk = np.where(age == 999, 0.1, (age - 17) / 75)
+    fitted = numerics.NetworkClassifier().fit(age[:, None], generator.random(1000) < risk)
+    assert fitted.predict_proba([[999]])[0, 1] < 0.3  # and not the 0.97 of the oldest
+    assert not any("lone far value" in note for note in fitted.network_.notes)
+
+
+def test_a_far_row_that_has_much_of_the_weight_keeps_it():
+    x = np.append(np.arange(100.0), 9999)
+    y = np.append(x[:100] / 50, -5) + 0.05 * np.random.default_rng(0).normal(size=101)
+    fitted = numerics.NetworkRegressor().fit(x[:, None], y, sample_weight=np.append(np.ones(100), 30))
+    assert not any("lone far value" in note for note in fitted.network_.notes)
+
+
+def test_the_variance_is_that_of_the_rows_that_have_weight():
+    generator = np.random.default_rng(0)
+    points = generator.normal(size=(200, 2))
+    y = np.sin(2 * points[:, 1]) + 0.1 * generator.normal(size=200)
+    points[0, 0] = 999
+    y[0] = 3
+    network = numerics.NetworkRegressor().fit(points, y).network_
+    assert any("lone far value: 1 row" in note for note in network.notes)
+    assert network.variance == pytest.approx(y[1:].var())
