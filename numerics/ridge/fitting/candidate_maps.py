@@ -197,16 +197,25 @@ def _smooth_candidates(values: Floats) -> list[CandidateMap]:
         # Many far values, such as a code for "unknown", may do better in a place of their own beyond the bulk.
         found += [bulk, apart]
     if not is_good(bulk):
-        found += _curves(values, bulk.lower, bulk.upper)
-    far = values[(values < bulk.lower) | (values > bulk.upper)]
-    code_count = len(np.unique(far))
-    if 0 < code_count <= _FEW_CODES and len(far) > 2 * code_count:
+        curves = list(_curves(values, bulk.lower, bulk.upper))
+        found += curves
+        # A value that is far even on a curve is no part of the long tail, whose effect may still be linear.
+        if curves and curves[0].upper - curves[0].lower < np.ptp(values) / 2:
+            found.append(CandidateMap(curves[0].lower, curves[0].upper))
+    if _has_codes(values, bulk):
         first = apart  # a code that recurs is a level of its own, and must not be merged with the nearest value
     else:
         first = next(filter(is_good, found), max(found, key=spread))
     # The plain scaling comes last, since it squeezes the rows.
     others = [candidate for candidate in (*found[1:], plain) if candidate is not first]
     return [first, *others]
+
+
+def _has_codes(values: Floats, bulk: CandidateMap) -> bool:
+    """Whether the values beyond the bulk are a few that recur, as codes for "unknown" do."""
+    far = values[(values < bulk.lower) | (values > bulk.upper)]
+    count = len(np.unique(far))
+    return 0 < count <= _FEW_CODES and len(far) > 2 * count
 
 
 def _curves(values: Floats, lowest: float, highest: float) -> Iterator[CandidateMap]:
@@ -239,7 +248,11 @@ def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> Candidat
 
     `inverse` undoes the transformation. The result is None if float64 cannot tell the curve's knots apart.
     """
-    lower, upper, (least, most), _ = _bulk(heights)
+    bulk = _bulk(heights)
+    lower, upper, (least, most), _ = bulk
+    if _has_codes(heights, bulk):  # a code gets a place of its own beyond the other values
+        least = -REACH
+        most = REACH
     places = np.arange(least, most + _KNOT_SPACING / 2, _KNOT_SPACING)
     with np.errstate(over="ignore"):
         knots = inverse(lower + (places + 1) / 2 * (upper - lower))

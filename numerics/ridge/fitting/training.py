@@ -173,6 +173,8 @@ def _best_attempt(
     def attempt(chosen: Sequence[CandidateMap], settings: FitSettings | None = None) -> _Attempt:
         domain, maps = assembled(chosen)
         is_kept = kept_rows(sample, domain, table)
+        if not all(fold.fitted[is_kept].any() and fold.held_out[is_kept].any() for fold in folds):
+            is_kept[:] = True  # some fold of the user's own has no other row
         mapped = sample._replace(points=maps.apply(sample.points, domain), weights=sample.weights * is_kept)
         own_folds = [fold._replace(fitted=fold.fitted * is_kept, held_out=fold.held_out * is_kept) for fold in folds]
         settings = settings or _settings(mapped, own_folds, options, scale)

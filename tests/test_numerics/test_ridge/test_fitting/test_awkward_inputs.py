@@ -69,6 +69,12 @@ def two_rare_codes(generator, rows):
     return np.choose(kind, [x, 998, 999])[:, None], np.choose(kind, [x / 50, -4, 4])
 
 
+def code_beyond_a_long_tail(generator, rows):
+    size = np.minimum(generator.lognormal(3, 0.7, rows), 170)
+    is_unknown = generator.random(rows) < 0.03
+    return np.where(is_unknown, 99999, size)[:, None], np.where(is_unknown, 2.5, size / 10)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -95,6 +101,7 @@ def two_scales(generator, rows):
         (code_beside_true_zeros, 1000, 0.1, 0),
         (two_codes_in_an_interaction, 1500, 0.1, 0),
         (two_rare_codes, 3000, 0.1, 0),
+        (code_beyond_a_long_tail, 1000, 0.2, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
@@ -146,3 +153,10 @@ def test_the_variance_is_that_of_the_rows_that_have_weight():
     network = numerics.NetworkRegressor().fit(points, y).network_
     assert any("lone far value: 1 row" in note for note in network.notes)
     assert network.variance == pytest.approx(y[1:].var())
+
+
+def test_a_fold_may_hold_out_nothing_but_a_far_row():
+    points = np.random.default_rng(0).random((200, 2))
+    points[0, 1] = 999
+    fitted = numerics.NetworkRegressor(cv=[(np.arange(1, 200), np.array([0]))]).fit(points, points[:, 0])
+    assert np.isfinite(fitted.predict(points)).all()
