@@ -43,8 +43,10 @@ _MOST_CODES = 0.15
 # Rows are crowded if this share of their weight lies within a speck, which is that share of the range.
 _CROWD = 0.15
 _SPECK = 0.01
-# An atom is a value that at least this share and this number of the rows have.
+# An atom is common if this share of the rows has it, and is a spike if it is so many times as frequent as most.
 _ATOM = 0.02
+_SPIKE = 15
+_FEW_LEVELS = 10
 _LEAST_IN_AN_ATOM = 5
 # Far values that recur are taken for codes if there are at most so many different ones.
 _FEW_CODES = 3
@@ -121,11 +123,18 @@ def merges_atoms(candidate: CandidateMap, values: Floats) -> bool:
 
 
 def _atoms(values: Floats) -> Floats:
-    """The values that many rows share, in order. A far value, which is likely to be a code, needs only a few rows."""
+    """The values that recur and may have an effect of their own, in order.
+
+    Such a value is common, or far, or one of only a few levels, or much more frequent than a usual value. The values
+    of a rounded measurement recur too, but are none of these.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     bulk = _bulk(values)
     is_far = (distinct < bulk.lower) | (distinct > bulk.upper)
-    return np.asarray(distinct[(counts >= _LEAST_IN_AN_ATOM) & (is_far | (counts >= _ATOM * len(values)))])
+    is_common = counts >= _ATOM * len(values)
+    is_spike = counts >= _SPIKE * np.median(counts)
+    is_special = is_far | is_common | is_spike | (len(distinct) <= _FEW_LEVELS)
+    return np.asarray(distinct[(counts >= _LEAST_IN_AN_ATOM) & is_special])
 
 
 def _quantiles(values: Floats, weights: Floats) -> Floats:

@@ -75,6 +75,17 @@ def code_beyond_a_long_tail(generator, rows):
     return np.where(is_unknown, 99999, size)[:, None], np.where(is_unknown, 2.5, size / 10)
 
 
+def rare_codes_below_a_long_tail(generator, rows):
+    size = generator.normal(size=rows)
+    kind = generator.choice(3, rows, p=[0.97, 0.015, 0.015])
+    return np.choose(kind, [np.exp(8 + size), -9, -8])[:, None], np.choose(kind, [size, 3, -3])
+
+
+def rare_flag_with_a_code(generator, rows):
+    flag = generator.choice([0, 1, 999], rows, p=[0.955, 0.015, 0.03])
+    return flag[:, None], 5.0 * (flag == 1)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -102,6 +113,8 @@ def two_scales(generator, rows):
         (two_codes_in_an_interaction, 1500, 0.1, 0),
         (two_rare_codes, 3000, 0.1, 0),
         (code_beyond_a_long_tail, 1000, 0.2, 0),
+        (rare_codes_below_a_long_tail, 3000, 0.2, 0),
+        (rare_flag_with_a_code, 3000, 0.2, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
