@@ -117,9 +117,21 @@ def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
 
 
 def merges_atoms(candidate: CandidateMap, values: Floats) -> bool:
-    """Whether the map puts two recurring values within a speck of each other, such as 0 and the code -1."""
-    gaps = np.diff(candidate(_atoms(values)))
+    """Whether the map puts a recurring value within a speck of another value, such as the code -1 beside 0."""
+    gaps = np.diff(candidate(_atoms_and_neighbours(values)))
     return bool((gaps < 2 * _SPECK).any())  # the side [-1, 1] has the length 2
+
+
+def _atoms_and_neighbours(values: Floats) -> Floats:
+    """The atoms, in order, with the next value after an atom at either end, which is where a code stands."""
+    atoms = _atoms(values)
+    distinct = np.unique(values)
+    neighbours = []
+    if len(distinct) > 1 and distinct[0] in atoms:
+        neighbours.append(distinct[1])
+    if len(distinct) > 1 and distinct[-1] in atoms:
+        neighbours.append(distinct[-2])
+    return np.union1d(atoms, neighbours)
 
 
 def _atoms(values: Floats) -> Floats:
@@ -173,7 +185,7 @@ def to_ranks(values: Floats, weights: Floats) -> CandidateMap:
     ranks = np.cumsum(masses) - masses / 2
     is_before_gap = np.diff(distinct) > _GAP * np.ptp(distinct)
     ends_of_gaps = [*distinct[:-1][is_before_gap], *distinct[1:][is_before_gap]]
-    knots = np.unique([*_quantiles(values, weights), *_atoms(values), *ends_of_gaps])
+    knots = np.unique([*_quantiles(values, weights), *_atoms_and_neighbours(values), *ends_of_gaps])
     heights = ranks[np.searchsorted(distinct, knots)]
     heights = 2 * (heights - heights[0]) / np.ptp(heights) - 1
     # Rounding can make neighbours equal, and a curve must rise.

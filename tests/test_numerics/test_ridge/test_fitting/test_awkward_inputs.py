@@ -86,6 +86,12 @@ def rare_flag_with_a_code(generator, rows):
     return flag[:, None], 5.0 * (flag == 1)
 
 
+def code_just_below_the_range(generator, rows):
+    amount = generator.uniform(0, 1000, rows)
+    is_unknown = generator.random(rows) < 0.2
+    return np.where(is_unknown, -1, amount)[:, None], np.where(is_unknown, 3, amount / 500)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -115,6 +121,7 @@ def two_scales(generator, rows):
         (code_beyond_a_long_tail, 1000, 0.2, 0),
         (rare_codes_below_a_long_tail, 3000, 0.2, 0),
         (rare_flag_with_a_code, 3000, 0.2, 0),
+        (code_just_below_the_range, 500, 0.1, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
