@@ -19,10 +19,11 @@ These functions look only at the input; `map_choice.py` lets the response decide
 piecewise linear map, given by its knots.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from numerics.ridge.maps import Curve
 from numerics.support.float64 import Floats
@@ -72,6 +73,10 @@ class CandidateMap(NamedTuple):
         with np.errstate(over="ignore"):
             return np.asarray(np.clip(2 * (values - self.lower) / (self.upper - self.lower) - 1, *self.reach))
 
+    def excludes(self, values: Floats) -> NDArray[np.bool_]:
+        """Which of the values lie outside the map's side."""
+        return np.asarray((values < self.lower) | (values > self.upper))
+
 
 def whole_range(values: Floats) -> CandidateMap:
     """The scaling from the least value to the greatest. An input that does not vary goes to the centre of its side."""
@@ -111,15 +116,16 @@ def _bulk(values: Floats) -> CandidateMap:
 def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
     """The maps worth trying, with the one to take in the absence of evidence first."""
     found = _smooth_candidates(_with_codes_thinned(values))
-    if _is_crowded(values, weights) or any(merges_atoms(candidate, values) for candidate in found):
+    if _is_crowded(values, weights) or merges_atoms(found, values):
         found.append(to_ranks(values, weights))
     return found
 
 
-def merges_atoms(candidate: CandidateMap, values: Floats) -> bool:
-    """Whether the map puts a recurring value within a speck of another value, such as the code -1 beside 0."""
-    gaps = np.diff(candidate(_atoms_and_neighbours(values)))
-    return bool((gaps < 2 * _SPECK).any())  # the side [-1, 1] has the length 2
+def merges_atoms(candidates: Sequence[CandidateMap], values: Floats) -> bool:
+    """Whether any of the maps puts a recurring value within a speck of another value, such as the code -1 beside 0."""
+    atoms = _atoms_and_neighbours(values)
+    speck = 2 * _SPECK  # the interval [-1, 1] has the length 2
+    return any((np.diff(candidate(atoms)) < speck).any() for candidate in candidates)
 
 
 def _atoms_and_neighbours(values: Floats) -> Floats:
@@ -141,8 +147,7 @@ def _atoms(values: Floats) -> Floats:
     of a rounded measurement recur too, but are none of these.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    bulk = _bulk(values)
-    is_far = (distinct < bulk.lower) | (distinct > bulk.upper)
+    is_far = _bulk(values).excludes(distinct)
     is_common = counts >= _ATOM * len(values)
     is_spike = counts >= _SPIKE * np.median(counts)
     is_special = is_far | is_common | is_spike | (len(distinct) <= _FEW_LEVELS)
@@ -160,7 +165,7 @@ def _with_codes_thinned(values: Floats) -> Floats:
     and so would not be seen as far.
     """
     usual = _bulk(np.unique(values))
-    is_code = (values < usual.lower) | (values > usual.upper)
+    is_code = usual.excludes(values)
     codes = np.sort(values[is_code])
     most = max(2, int(_MOST_CODES * np.count_nonzero(~is_code)))
     if len(codes) <= most:
@@ -203,7 +208,7 @@ def _smooth_candidates(values: Floats) -> list[CandidateMap]:
         return float(np.ptp(candidate(quartiles))) / 2
 
     def is_good(candidate: CandidateMap) -> bool:
-        outside = int(np.count_nonzero((values < candidate.lower) | (values > candidate.upper)))
+        outside = int(np.count_nonzero(candidate.excludes(values)))
         is_lopsided = abs(float(candidate(np.array([centre]))[0])) > 0.5
         least_spread = _SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD
         is_spread = spread(candidate) >= least_spread
@@ -234,7 +239,7 @@ def _smooth_candidates(values: Floats) -> list[CandidateMap]:
 
 def _has_codes(values: Floats, bulk: CandidateMap) -> bool:
     """Whether the values beyond the bulk are a few that recur, as codes for "unknown" do."""
-    far = values[(values < bulk.lower) | (values > bulk.upper)]
+    far = values[bulk.excludes(values)]
     count = len(np.unique(far))
     return 0 < count <= _FEW_CODES and len(far) > 2 * count
 

@@ -116,7 +116,7 @@ def second_thoughts(
     straightened = {}
     for axis, values in enumerate(sample.points.T):
         plain = whole_range(values)
-        if merges_atoms(chosen[axis], values):
+        if merges_atoms([chosen[axis]], values):
             spread[axis] = to_ranks(values, sample.weights)
         elif _is_plain(chosen[axis], plain):
             others = [each for each in candidates_for(values, sample.weights) if not _is_plain(each, plain)]

@@ -13,10 +13,7 @@ from numerics.data.new_rows import read_points
 from numerics.data.reading import read_data
 from numerics.data.variables import Column, Kind
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture

@@ -21,9 +21,7 @@ DOSES = [0, 10, 20, 30, 40, 50, 60, 70]
 EFFECTS = [0.1, 0, 0.2, 1.1, 1.9, 3.1, 4, 4.9]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def read(text, response="y", encoding="utf-8", **options):

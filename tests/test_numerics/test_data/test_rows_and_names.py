@@ -19,9 +19,7 @@ SAMPLES = Path(__file__).parents[2] / "data"
 NAN = float("nan")
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture

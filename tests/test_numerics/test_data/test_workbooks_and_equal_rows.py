@@ -13,10 +13,7 @@ from derive import InputError
 from numerics.data.reading import read_data
 from numerics.data.sources import Dialect
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 @pytest.fixture
