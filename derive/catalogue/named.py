@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 
 from derive.barron import bounds, rates
-from derive.errors import unknown_name
+from derive.errors import naming, unknown_name
 from derive.formulas.spelling import matching
 from derive.model import Model, Scope
 from derive.svm import models as svm
@@ -36,7 +36,11 @@ def _from_file(name: str) -> Model:
     Unlike a user's own model, it is known to have only one root. Its formulas are also known to hold at the endpoints
     that its domains include, such as lambda = 0, so it needs no `ends` from which to be derived again there.
     """
-    return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM, ends=None)
+    return replace(load(_path_of(name)), scope=Scope.OPTIMUM, ends=None)
+
+
+def _path_of(name: str) -> Path:
+    return Path(__file__).parent / "model-files" / f"{name}.toml"
 
 
 RIDGE_MODELS: dict[str, Callable[[], Model]] = {
@@ -104,8 +108,18 @@ def bayes(model: Model | str | PathLike[str]) -> Model:
     <Model bayes:lasso(delta, epsilon, sigma)>
     """
     from derive.modelfiles.bayes import of_estimator
+    from derive.modelfiles.document import read_text
+    from derive.modelfiles.reading import bayes_from_text
 
-    return of_estimator(model if isinstance(model, Model) else load(model))
+    if isinstance(model, Model):
+        return of_estimator(model)
+    if model in _FILES:
+        return bayes_from_text(str(model), read_text(_path_of(str(model))))
+    path = model_file(model)
+    if path is None:
+        return of_estimator(load(model))
+    with naming(path.name):
+        return bayes_from_text(path.stem, read_text(path))
 
 
 def model_file(name: str | PathLike[str]) -> Path | None:

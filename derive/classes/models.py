@@ -22,6 +22,7 @@ the mean and the covariance of the scores), the test error, and the training err
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -30,10 +31,9 @@ from derive.classes import least_squares
 from derive.classes import symbols as k
 from derive.classes.equations import LEADS, alike_error
 from derive.classes.losses import MulticlassLoss
-from derive.classes.narrative import steps_of
 from derive.classes.problem import Classes
 from derive.formulas.trees import put_in
-from derive.model import Model, Phase, PhaseKind, Scope
+from derive.model import LazySteps, Model, Phase, PhaseKind, Scope, Step
 from derive.model.rewriting import with_typed
 from derive.problems import symbols as s
 
@@ -52,7 +52,7 @@ def classes_as_model(problem: Classes) -> Model:
         unknowns=(),
         equations={},
         outputs={name: Symbol(name, real=True) for name in problem.measures},
-        steps=steps_of(problem),
+        steps=LazySteps(partial(_steps, problem)),
         scope=Scope.OPTIMUM,
         experiment=problem,
     )
@@ -65,6 +65,12 @@ def classes_as_model(problem: Classes) -> Model:
     for name, formula in least_squares.root().items():
         root[name] = formula.xreplace(root)
     return _with_outputs(model, problem, _readings(problem, root))
+
+
+def _steps(problem: Classes) -> tuple[Step, ...]:
+    from derive.classes.narrative import steps_of
+
+    return steps_of(problem)
 
 
 def _without_penalty(model: Model, problem: Classes) -> Model:

@@ -6,7 +6,7 @@ from derive.model.model import ClosedEnds, Crossing, FadingTail, Handover, HasCr
 from derive.model.named import Named
 from derive.model.phase import Phase, PhaseKind
 from derive.model.solving import Continuation, OutputMethod, Scope, Symmetry
-from derive.model.steps import Prose, Step
+from derive.model.steps import LazySteps, Prose, Step
 from derive.model.variables import Variable
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "FiniteProblem",
     "Handover",
     "HasCrossings",
+    "LazySteps",
     "Model",
     "ModelSource",
     "Named",

@@ -17,7 +17,7 @@ the further models that are needed elsewhere:
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -84,7 +84,7 @@ class Model:
     outputs: Mapping[str, Expr]
     phases: tuple[Phase, ...] = ()
     boundaries: Mapping[str, Model] = field(default_factory=dict)
-    steps: tuple[Step, ...] = ()
+    steps: Sequence[Step] = ()
     citation: str = ""
     scope: Scope = Scope.LOCAL_ROOT
     route: Continuation = field(default_factory=Continuation)

@@ -1,6 +1,9 @@
 """The steps of a derivation, which a model carries so that the command `derive show` can print how it was reached."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from sympy import Basic
 
@@ -32,3 +35,20 @@ class Step:
     def expression(self) -> Basic:
         """The step's result, which is its first formula."""
         return self.formulas[0]
+
+
+@dataclass(frozen=True, eq=False)
+class LazySteps(Sequence[Step]):
+    """Steps that `write` gives when they are first read, since most commands print only numbers."""
+
+    write: Callable[[], tuple[Step, ...]]
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        return self.write()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._steps[index]
+
+    def __len__(self) -> int:
+        return len(self._steps)

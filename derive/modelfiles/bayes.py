@@ -6,6 +6,7 @@ proportion. A user compares an estimator with them. They depend on the data alon
 - `file_model` reads the `[data]` table of a model file that has an empty `[bayes]` table.
 - `of_estimator` takes the data of an estimator's model. For example, `bayes:lasso` has the LASSO's sparse weights and
   normal noise. It keeps the parameters delta, epsilon and sigma, and drops lambda, which only the penalty uses.
+  `of_document` does the same from the estimator's file, without deriving the estimator.
 
 The data are handed to `derive.posterior` for the derivation, as a `Setting` whose loss and penalty are 0.
 """
@@ -19,13 +20,12 @@ from sympy import Expr
 
 from derive.errors import InputError, naming
 from derive.model import Model
-from derive.modelfiles.classes import has_classes
-from derive.modelfiles.data import kind_of, read_data
+from derive.modelfiles.data import has_classes, kind_of, read_data
 from derive.modelfiles.defaults import with_defaults
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.entries import EntryReader
-from derive.posterior.models import bayes_model
+from derive.problems.data import Data
 from derive.problems.setting import Experiment, Fitter, Setting
 from derive.terms.term import symbol
 
@@ -43,19 +43,31 @@ def file_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
 
 
 def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr]) -> Model:
-    """The Bayes model of a file's `[data]`.
+    """The Bayes model of a file's `[data]`, with the parameters that are `kept`."""
+    return _derived(kept, document, fixed, *_read(document, fixed))
+
+
+def _read(document: Section, fixed: Mapping[str, Expr]) -> tuple[EntryReader, Data]:
+    if has_classes(document):
+        raise InputError(_NO_CLASSES)
+    reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
+    return reader, read_data(document.section("data"), reader.read)
+
+
+def _derived(
+    kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr], reader: EntryReader, data: Data
+) -> Model:
+    """The Bayes model of the `data` that the `reader` has read.
 
     Of the parameters that the file declares (`reader.own`), the model has those named in `kept`, or all of them if that
     is None. The reader also notes which symbols the data use (`means.sources`), and the `conditions` under which their
     formulas are defined.
 
     The derived formulas need not hold at an endpoint of a parameter's domain, such as a noise of 0. So the model's
-    field `ends` can call this function again, with that value in `fixed`.
+    field `ends` can call `_of_data` again, with that value in `fixed`.
     """
-    if has_classes(document):
-        raise InputError(_NO_CLASSES)
-    reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
-    data = read_data(document.section("data"), reader.read)
+    from derive.posterior.models import bayes_model
+
     own = tuple(p for p in reader.own if kept is None or p.name in kept)
     with naming("data"):
         model = bayes_model(Setting(sp.S.Zero, sp.S.Zero, data, own, definitions=reader.values))
@@ -73,6 +85,8 @@ def of_estimator(model: Model) -> Model:
     The data are found in the model's `experiment`, the finite problem whose limit it is. A model of a phase boundary,
     whose experiment has a `transition`, is refused.
     """
+    from derive.posterior.models import bayes_model
+
     experiment = model.experiment
     if not isinstance(experiment, Experiment) or experiment.transition is not None:
         has_data = experiment is not None and experiment.transition is None
@@ -81,13 +95,20 @@ def of_estimator(model: Model) -> Model:
         raise InputError(f"{model.name} has no data model; name an estimator's model")
     if experiment.fitter is Fitter.MESSAGE_PASSING:  # a Bayes model already
         return model
+    defaults = {p.name: p.default for p in model.parameters if p.default is not None}
     if isinstance(model.source, FromAbove):
-        # The model came from a file. Reading its [data] alone shows which parameters the data use.
-        document = model.source.document
-        reader = EntryReader.of_kind(document, {}, kind_of(document.section("data")))
-        read_data(document.section("data"), reader.read)
-        found = _of_data([p.name for p in reader.own if symbol(p.name) in reader.means.sources], document, {})
-    else:
-        found = bayes_model(Setting(sp.S.Zero, sp.S.Zero, experiment.setting.data))
-    found = with_defaults(found, {p.name: p.default for p in model.parameters if p.default is not None})
-    return replace(found, name=PREFIX + model.name, title=f"{found.title} for the data of {model.name}")
+        return of_document(model.name, model.source.document, defaults)
+    return _named(bayes_model(Setting(sp.S.Zero, sp.S.Zero, experiment.setting.data)), model.name, defaults)
+
+
+def of_document(name: str, document: Section, defaults: Mapping[str, Expr]) -> Model:
+    """The Bayes model for the data of the estimator's file of this `name`, with the parameters that the data use."""
+    reader, data = _read(document, {})
+    used = [p.name for p in reader.own if symbol(p.name) in reader.means.sources]
+    return _named(_derived(used, document, {}, reader, data), name, defaults)
+
+
+def _named(found: Model, estimator: str, defaults: Mapping[str, Expr]) -> Model:
+    """A Bayes model with the estimator's name after the prefix, and with its parameters' defaults."""
+    title = f"{found.title} for the data of {estimator}"
+    return replace(with_defaults(found, defaults), name=PREFIX + estimator, title=title)

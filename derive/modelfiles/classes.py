@@ -53,10 +53,6 @@ _SPECTRA = (PointMass, Listed, Uniform, Autoregressive, MarchenkoPastur)
 _LONGEST_LIST = 100
 
 
-def has_classes(document: Section) -> bool:
-    return spell_name(str(document.section("data").entries.get("kind"))).lower() == "classes"
-
-
 def class_parameters(document: Section) -> list[Variable]:
     """The parameters that the data bring. A Gram matrix has the means' norms in it, so there is then no mu."""
     wanted = (s.delta, s.sigma) if "gram" in document.section("data") else (s.delta, s.mu, s.sigma)

@@ -48,6 +48,11 @@ Reader = Callable[..., Expr]
 """Reads an entry as a formula in the parameters and the given variables."""
 
 
+def has_classes(document: Section) -> bool:
+    """Whether a file is of a classifier for K classes, which `derive.modelfiles.classes` reads."""
+    return spell_name(str(document.section("data").entries.get("kind"))).lower() == "classes"
+
+
 def kind_of(section: Section) -> type[Data]:
     """The class of the data model that the table's `kind` names."""
     with section.at("kind") as name:

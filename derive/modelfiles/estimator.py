@@ -32,8 +32,7 @@ from derive.limits.phases.rules import with_interpolating, with_phases, without_
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import requirements_of, with_typed
-from derive.modelfiles.classes import class_parameters, classes_model, has_classes, names_in_classes
-from derive.modelfiles.data import Reader, kind_of
+from derive.modelfiles.data import Reader, has_classes, kind_of
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import FromAbove, closed_ends
@@ -104,12 +103,16 @@ class Estimator:
 def data_parameters(document: Section) -> list[str]:
     """The names of the parameters that the file's kind of data brings, such as delta."""
     if has_classes(document):
+        from derive.modelfiles.classes import class_parameters
+
         return [parameter.name for parameter in class_parameters(document)]
     return [parameter.name for parameter in kind_of(document.section("data")).parameters]
 
 
 def _built_in_names(document: Section) -> list[str]:
     if has_classes(document):
+        from derive.modelfiles.classes import names_in_classes
+
         return names_in_classes(document)
     kind = kind_of(document.section("data"))
     return list(built_in(kind.parameters, standard_names(kind)))
@@ -142,6 +145,8 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     parameter is not among the `fixed`, the model is that of the interpolating fit which the vanishing penalty picks.
     """
     if has_classes(document):
+        from derive.modelfiles.classes import classes_model
+
         return classes_model(document, fixed)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
     # A feature with no variance gets its weight from the penalty alone, and keeps that weight in the limit.

@@ -9,11 +9,13 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from sympy import Expr
+
 from derive.errors import InputError, naming
 from derive.model import Model
 from derive.modelfiles import bayes, estimator, typed
 from derive.modelfiles.defaults import with_defaults, with_domains
-from derive.modelfiles.document import parse_document, read_text
+from derive.modelfiles.document import Section, parse_document, read_text
 
 # By kind: what derives the model, and the tables that the file may have.
 _KINDS = {
@@ -34,6 +36,25 @@ def load_file(path: Path) -> Model:
 @lru_cache(maxsize=64)
 def model_from_text(name: str, text: str) -> Model:
     """The model that a file's text describes, under the given name."""
+    kind, document, defaults = _checked(text)
+    build, _ = _KINDS[kind]
+    model = with_defaults(build(document, {}), defaults)
+    return replace(
+        model, name=name, title=document.words("title", model.title or name), citation=document.words("citation")
+    )
+
+
+@lru_cache(maxsize=64)
+def bayes_from_text(name: str, text: str) -> Model:
+    """The Bayes model for the data of a file's text. An estimator in the file is not derived."""
+    kind, document, defaults = _checked(text)
+    if kind == "estimator":
+        return bayes.of_document(name, document, defaults)
+    return bayes.of_estimator(model_from_text(name, text))
+
+
+def _checked(text: str) -> tuple[str, Section, dict[str, Expr]]:
+    """A file's kind, its tables with a domain for every parameter, and the defaults of the built-in parameters."""
     document = parse_document(text)
     document.allow(dict.fromkeys((*_HEADER, *(key for _, sections in _KINDS.values() for key in sections))))
     kinds = [kind for kind in _KINDS if kind in document]
@@ -42,12 +63,8 @@ def model_from_text(name: str, text: str) -> Model:
     if len(kinds) != 1:
         raise InputError("a model file has one of [estimator], [bayes], [saddle] and [equations]; keep exactly one")
     (kind,) = kinds
-    build, sections = _KINDS[kind]
+    _, sections = _KINDS[kind]
     if strays := [key for key in document if key not in (*_HEADER, *sections)]:
         raise InputError(f"[{strays[0]}] has no place beside [{kind}]; remove it")
     built_in = estimator.data_parameters(document) if "data" in document else []
-    document, defaults = with_domains(document, built_in)
-    model = with_defaults(build(document, {}), defaults)
-    return replace(
-        model, name=name, title=document.words("title", model.title or name), citation=document.words("citation")
-    )
+    return kind, *with_domains(document, built_in)

@@ -51,6 +51,11 @@ class OfLaw(Operator):
     def law(self) -> Law:
         return Law(tuple(Component(*pair) for pair in self.args[0]))
 
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the mean can be written in Gaussian integrals."""
+        return self.worked_out() is not None
+
     def worked_out(self) -> Expr | None:
         return None
 
@@ -109,9 +114,13 @@ class _Blurred(OfLaw):
 
     integrand: Expr
 
-    def worked_out(self) -> Expr | None:
+    @property
+    def is_explicit(self) -> bool:
         families = self.law.families
-        if len(families) > _FEW_COMPONENTS or not all(isinstance(each, PointMass | Normal) for each in families):
+        return len(families) <= _FEW_COMPONENTS and all(isinstance(each, PointMass | Normal) for each in families)
+
+    def worked_out(self) -> Expr | None:
+        if not self.is_explicit:
             return None
         _, noise = self.args
         parts = []

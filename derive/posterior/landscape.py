@@ -107,7 +107,7 @@ class Landscape:
     def is_explicit(self) -> bool:
         """Whether every mean is a Gaussian integral, so that a root can be refined to any digits."""
         formulas = (self.information, *(x for root in self.roots.values() for x in root.outputs.values()))
-        return not any(worked_out(formula).has(OfLaw) for formula in formulas)
+        return all(mean.is_explicit for formula in formulas for mean in formula.atoms(OfLaw))
 
     def threshold(self, choice: Choice) -> Expr:
         """The δ at which the two roots have the same free energy, if the q̂ of each is kept fixed."""

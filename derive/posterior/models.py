@@ -23,13 +23,14 @@ rate. The suffix `_amp` marks AMP's value.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.signs import known_sign
 from derive.errors import InputError
-from derive.model import Model, Phase, PhaseKind, Scope, equation
+from derive.model import LazySteps, Model, Phase, PhaseKind, Scope, equation
 from derive.posterior import mixture, narrative
 from derive.posterior.blurred import OfLaw, variance_of, worked_out
 from derive.posterior.equations import BayesEquations, unobserved_in, weight_errors
@@ -179,7 +180,7 @@ def _of_responses(setting: Setting) -> Model:
         phases=phases,
         scope=Scope.OPTIMUM,
         method=landscape,
-        steps=narrative.of_responses(equations, landscape),
+        steps=LazySteps(partial(narrative.of_responses, equations, landscape)),
         note=_UP_TO_SIGN if RootPlace.BLIND in roots else "",
     )
 
@@ -226,7 +227,7 @@ def _of_mixture(setting: Setting) -> Model:
     explicit = {name: worked_out(formula) for name, formula in outputs.items()}
     size = setting.in_parameters(s.mu)
     error_by_guessing = setting.in_parameters(sp.Min(s.pi1, 1 - s.pi1))
-    steps = narrative.of_mixture(data, worked_out(strength), stated)
+    steps = LazySteps(partial(narrative.of_mixture, data, strength, stated))
     phases: tuple[Phase, ...] = (Phase("easy", PhaseKind.EQUATIONS, sp.Gt(size, 0, evaluate=False), _EASY),)
     # An `OfLaw` is a posterior mean that could not be written in Gaussian integrals, and is left to numerical code.
     if explicit["error"].has(OfLaw):

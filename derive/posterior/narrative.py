@@ -168,6 +168,7 @@ def _standing(data: Data, likelihood: Likelihood) -> Prose:
 
 def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
     """The steps for two labelled Gaussian classes. `strength` is Q, the mean and the variance of the best y·score."""
+    strength = worked_out(strength)
     noise = mixture.SEEN_NOISE
     general = Expectation(mixture.PRECISION * (s.w0**2 - WeightError(noise)))
     why = (

@@ -18,13 +18,13 @@ whose `lacks` lists what it cannot do. They import that module only when it is u
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from flint import arb
 from sympy import Expr, Symbol
 
 from derive.model import Phase, Scope, Variable
-from derive.posterior.landscape import Landscape, at_roots
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.evaluator import Jump, Request
 from numerics.evaluators.float_digits import supported_digits
@@ -36,6 +36,9 @@ from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.float64 import UNDERFLOW
 from numerics.support.time_limit import OutOfTime, Unsettled
 
+if TYPE_CHECKING:
+    from derive.posterior.landscape import Landscape
+
 _ONLY_THE_ROOT = "the roots are proved, but that no other is better, or is reached first, rests on a scan in float64"
 
 
@@ -46,7 +49,9 @@ class CurveOfRoots(Pointwise):
     may_jump = True
 
     @property
-    def landscape(self) -> Landscape:
+    def landscape(self) -> "Landscape":
+        from derive.posterior.landscape import Landscape
+
         assert isinstance(self.model.method, Landscape)
         return self.model.method
 
@@ -95,6 +100,7 @@ class ExplicitCurveOfRoots(CurveOfRoots):
 
     def _on_balls(self, point: Point, request: Request) -> Solution:
         """The chosen roots refined on balls, and checked to be those that the scan in float64 found."""
+        from derive.posterior.landscape import at_roots
         from numerics.posterior.roots import Roots
 
         estimate = self.estimate(point)

@@ -12,11 +12,9 @@ from functools import lru_cache
 
 import sympy as sp
 
-from derive.classes.problem import Classes
 from derive.errors import InputError, InternalError
 from derive.formulas.integral import dimension_of
 from derive.model import Model
-from derive.posterior.landscape import Direct, Landscape
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.bayes import CurveOfRoots, ExplicitCurveOfRoots
 from numerics.evaluators.equations import DoubleIntegrals, EquationsInFloat64, ScalarEquations
@@ -56,6 +54,15 @@ def evaluator_for(model: Model) -> Evaluator:
             return DoubleIntegrals(model)
         case None:
             return ScalarEquations(model)
+    return _by_method(model)
+
+
+def _by_method(model: Model) -> Evaluator:
+    """The evaluator for a model with a `method`. Only such a model needs these imports."""
+    from derive.classes.problem import Classes
+    from derive.posterior.landscape import Direct, Landscape
+
+    match model.method:
         case Landscape(is_explicit=True):
             return ExplicitCurveOfRoots(model)
         case Landscape():

@@ -19,9 +19,7 @@ from functools import lru_cache
 import numpy as np
 from sympy import Symbol
 
-from derive.classes.problem import Classes
 from derive.model import Model, Phase
-from derive.posterior.landscape import Direct
 from numerics.evaluation.programs import Backend
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.evaluator import Evaluator, FloatOutputs, Request
@@ -89,6 +87,7 @@ class PosteriorMeans(Pointwise):
     kind = "the Bayes error of a mixture whose posterior means have no closed form"
 
     def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        from derive.posterior.landscape import Direct
         from numerics.posterior.means import COARSE, FINE, Means
 
         assert isinstance(self.model.method, Direct)
@@ -108,6 +107,7 @@ class ManyClasses(Pointwise):
     kind = "more than two classes, unless they are alike, with the square loss and one eigenvalue"
 
     def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        from derive.classes.problem import Classes
         from numerics.classes.outputs import class_outputs
 
         assert isinstance(self.model.method, Classes)
