@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import Signature, signature
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numerics
 from derive.errors import InputError, unknown_name
 from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, OutputOrPartial, Prefix
-from numerics.support.files import partial_path, with_command, write_file
+from numerics.support.files import partial_path, pieces_with_command, with_command, write_file, write_pieces
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
@@ -106,13 +106,17 @@ class Destination:
         """Write text that is already in the format. If it ends up in a file, a comment records the command."""
         if not text.endswith("\n"):
             text += "\n"
+        self.write_in_pieces([text])
+
+    def write_in_pieces(self, pieces: Iterable[str]) -> None:
+        """Write a long text as its pieces are made. The last piece ends a line."""
         if self.path is not None or _is_a_file(sys.stdout):
-            text = with_command(text, _COMMENTED.get(self.format, ""))
+            pieces = pieces_with_command(pieces, _COMMENTED.get(self.format, ""))
         if self.path is None:
-            sys.stdout.write(text)
+            sys.stdout.writelines(pieces)
             sys.stdout.flush()
         else:
-            write_file(self.path, text.encode())
+            write_pieces(self.path, map(str.encode, pieces))
 
     def write_macros(self, to_layout: Callable[[], TableLayout]) -> None:
         """Write the file of macros, if one was asked for."""

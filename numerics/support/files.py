@@ -18,6 +18,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -52,16 +53,21 @@ def made_by(words: Sequence[str]) -> Iterator[None]:
 
 def with_command(text: str, suffix: str) -> str:
     """The text with a comment that records the command, if files with that suffix have comments."""
+    return "".join(pieces_with_command([text], suffix))
+
+
+def pieces_with_command(pieces: Iterable[str], suffix: str) -> Iterable[str]:
+    """The same for a long text that comes in pieces."""
     template = _COMMENTS.get(suffix.lower())
     if template is None:
-        return text
+        return pieces
     words = _command.get() or ["python", *filter(None, sys.argv)]
     line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shlex.join(words))
     # Empty quotes change nothing for a shell, and keep the line from ending a comment or naming Python's encoding.
     line = re.sub(r"(?<=--)(?=!?>)|(?<=coding)(?=[:=])", "''", line)
     comment = template.format(f"Made by: {line}")
     goes_last = template.startswith("\n")
-    return text + comment if goes_last else comment + text
+    return chain(pieces, [comment]) if goes_last else chain([comment], pieces)
 
 
 def partial_path(path: str) -> str | None:
@@ -182,25 +188,35 @@ def undone_on_bad_input() -> Iterator[None]:
 
 def write_file(path: str | PathLike[str], content: str | bytes) -> None:
     """Write a file whole or not at all. Text gets a comment with the command, and bytes are written as they are."""
+    data = with_command(content, Path(path).suffix).encode() if isinstance(content, str) else content
+    write_pieces(path, [data])
+
+
+def write_pieces(path: str | PathLike[str], pieces: Iterable[bytes]) -> None:
+    """Write a file whole or not at all, from pieces that need not be in memory together."""
     target = check_writable(path)
-    data = with_command(content, target.suffix).encode() if isinstance(content, str) else content
     try:
         if _is_stream(target):
-            target.write_bytes(data)
+            _write(target, pieces)
         else:
-            _replace(target.resolve(), data)
+            _replace(target.resolve(), pieces)
     except OSError as error:
         name = quoted(path, _LONGEST_PATH_SHOWN)
         raise InputError(f"{name} cannot be written ({error.strerror}); choose another place") from error
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(pieces)
+
+
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     """Write a draft and rename it to `path`. Within `undone_on_bad_input`, the file's first contents are saved."""
     draft = _draft_in(path.parent)
     copy = _draft_in(path.parent) if path.exists() else None
     earlier = _earlier.get()
     try:
-        draft.write_bytes(data)
+        _write(draft, pieces)
         if copy is not None:
             shutil.copymode(path, draft)
         if earlier is not None and path not in earlier:

@@ -16,6 +16,7 @@ from numerics.cli.commands import app
 from numerics.cli.main import main
 from numerics.cli.preflight import Reads, Writes
 from numerics.report import document
+from numerics.support import files
 
 MODEL = '[estimator]\nloss = "t^2/2"\npenalty = "w^2/2"\n\n[data]\nkind = "linear"\nnoise = "normal(0, 1)"\n'
 TRIAL = "dose,effect\n0,0.1\n10,0\n20,0.2\n30,1.1\n40,1.9\n50,3.1\n60,4\n70,4.9\n"
@@ -167,14 +168,14 @@ def test_a_missing_package_is_named_before_any_work(run, no_work, monkeypatch, l
 
 
 def test_a_late_refusal_puts_back_what_was_written(run, monkeypatch):
-    write_bytes = Path.write_bytes
+    write = files._write
 
-    def fill_the_disk(path, data):
+    def fill_the_disk(path, pieces):
         if path.parent.name == "sub":
             raise OSError(errno.ENOSPC, "No space left on device")
-        write_bytes(path, data)
+        write(path, pieces)
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(files, "_write", fill_the_disk)
     assert_refused(run, f"{FIT} -o net.json --macros new.tex --onnx sub/a.onnx", "No space")
 
 
