@@ -28,10 +28,8 @@ from itertools import chain, pairwise
 
 from flint import arb, arb_mat, ctx
 
-from derive.terms.shapes import Shape
 from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.scheduling import Integrands
-from numerics.compiler.shapes import shaped
 from numerics.quadrature.bounds.programs import beyond_edge
 from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, ball_within, wide_floats
 from numerics.quadrature.guarded_mesh import GuardedMesh
@@ -40,21 +38,6 @@ from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.shifted import ShiftedMeans
 from numerics.quadrature.trapezoid_errors import FEATURE_STEP, OFF_CENTRE, WEIGHT_STEP, allowed_error, error_from_gap
 from numerics.support.time_limit import check_deadline
-
-_GENTLE = (
-    "variable",
-    "add",
-    "subtract",
-    "multiply",
-    "negate",
-    "square",
-    "integral",
-    "exp",
-    "expm1",
-    "moment",
-    *shaped(Shape.SETTLING),
-)
-"""The operations that neither oscillate nor have poles near the real line. Φ and softplus are `SETTLING`."""
 
 _EVEN_NODES_PER_BIT = 8
 """The most nodes that the trapezoid rule may take, for each bit of precision."""
@@ -86,21 +69,6 @@ class EstimatedIntegrator(BallIntegrator):
     def _log_tails(self) -> Program:
         return beyond_edge(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
 
-    @cached_property
-    def _has_wide_strip(self) -> bool:
-        """Whether the integrands are analytic in a wide strip round the real line, as the trapezoid rule needs.
-
-        That is assumed if nothing in them oscillates or has a pole of its own. The mesh's `curvatures` mark a possible
-        narrow dip or pole, and its `exponents` a factor that may outgrow φ.
-        """
-        graph = self._integrands.graph
-        varying = set(self._integrands.varying)
-        operations = (graph.operations[node] for node in varying)
-        is_gentle = (
-            op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations
-        )
-        return all(is_gentle) and not (self._mesh.features.curvatures or self._mesh.features.exponents)
-
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
         if self._shifted is not None:
             means = self._shifted(given)
@@ -109,7 +77,7 @@ class EstimatedIntegrator(BallIntegrator):
         if self._mesh.features.singular:  # a body may have a pole
             self._check_limits(scale, lower, upper, given)
         is_whole_line = not (lower.is_finite() or upper.is_finite())
-        if self._has_wide_strip and is_whole_line:
+        if self._mesh.features.is_gentle and is_whole_line:
             means = self._by_trapezoids(scale, given)
             if means is not None:
                 return means

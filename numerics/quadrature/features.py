@@ -27,7 +27,7 @@ from collections.abc import Iterator
 from functools import cached_property, reduce
 from itertools import combinations
 
-from derive.terms.functions import FUNCTIONS
+from derive.terms.functions import FUNCTIONS, JUMPS
 from derive.terms.shapes import Shape
 from numerics.compiler.derivatives import along
 from numerics.compiler.graph import Graph, Node
@@ -41,6 +41,13 @@ _MONOTONE = (*shaped(Shape.MONOTONE), "sqrt", "clamp")
 _LINEAR = ("add", "subtract", "multiply", "divide", "negate")
 _NEVER_0 = (*(name for name, function in FUNCTIONS.items() if function.signs == "+"), "moment")
 _GAUSSIAN = ("phi", "Phi", "erfc", "hazard", "moment")
+_NOT_SMOOTH = (*JUMPS, *shaped(Shape.WAVY), "abs", "max", "min", "select", "sinc_derivative")
+"""The operations that have a jump or a kink, or that oscillate."""
+_GENTLE = (
+    *("variable", "add", "subtract", "multiply", "negate", "square", "integral", "counts"),
+    *("exp", "expm1", "sinh", "cosh", "moment", "side", "tail0", "tail", *shaped(Shape.SETTLING)),
+)
+"""The operations with no pole nearer than ±πi. The jumps of `side` and the tails cancel, as they are parts of Φ."""
 _MANY_SQUARINGS = 5
 """A whole power of 2⁵ or more changes as sharply as an exponential."""
 
@@ -187,6 +194,53 @@ class Features:
         is_through_prox = self._core(position) != self._integrands.variable
         arguments = (x for x in self._arguments if not (is_through_prox and self._is_mixed(x)))
         return list(dict.fromkeys([position, *arguments]))
+
+    @cached_property
+    def unsigned_arguments(self) -> list[Node]:
+        """The formulas of `graded` without their signs, and those that it leaves out as the inner integral sees them.
+
+        A mean of sigmoid(a + bZ) over Z changes where a/√(1 + b²) does.
+        """
+        graph = self._graph
+        found = list(self.graded)
+        for x in dict.fromkeys(self._unsigned(x) for x in self._arguments if x not in self.graded):
+            seeds = dict.fromkeys(self.inputs, graph.zero) | dict.fromkeys(self.inner_variables, graph.one)
+            slope = along(graph, [x], seeds)[x]
+            found.append(graph.divide(x, graph.apply("sqrt", graph.add(graph.one, graph.multiply(slope, slope)))))
+        return list(dict.fromkeys([found[0], *map(self._unsigned, found[1:])]))
+
+    @cached_property
+    def tilting(self) -> list[Node]:
+        """In a plain normal mean, the lines in its exponentials. The factor exp(a + bz) shifts the mass by b."""
+        if self._integrands.position != self._integrands.variable:
+            return []
+        operations = (self._graph.operations[node] for node in self._nodes)
+        exponents = (op.arguments[0] for op in operations if op.name in ("exp", "expm1", "sinh", "cosh"))
+        return [x for x in exponents if self.is_linear(x) and not self._is_mixed(x)]
+
+    @cached_property
+    def is_smooth_on_the_line(self) -> bool:
+        """Whether the integral is over the whole line, and suits evenly spaced nodes.
+
+        It must have no kink, jump or oscillation, no factor that may outgrow φ, and no peak that may lie anywhere in
+        the plane of a double integral.
+        """
+        operations = self._graph.operations
+        _, lower, upper, *_ = self._integrands.inputs
+        if operations[lower].name != "negate" or operations[upper].name != "inf":
+            return False
+        if any(operations[node].name in _NOT_SMOOTH for node in self._nodes):
+            return False
+        return not (self.exponents or self.has_mixed_curvature)
+
+    @cached_property
+    def is_gentle(self) -> bool:
+        """Whether the integrands are analytic wherever the functions' arguments are within π of the real line."""
+        operations = (self._graph.operations[node] for node in self._nodes)
+        are_gentle = (
+            op.name in _GENTLE or (op.name == "divide" and not self._varies(op.arguments[1])) for op in operations
+        )
+        return all(are_gentle) and not (self.curvatures or self.exponents)
 
     def _factors(self, node: Node) -> Iterator[Node]:
         """The factors of a node that vary and may be 0."""

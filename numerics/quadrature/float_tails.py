@@ -39,6 +39,7 @@ class FloatTails:
     def __init__(self, integrands: Integrands) -> None:
         self._integrands = integrands
         self._bodies = list(integrands.roundings)  # the keys are the integrands whose error is asked for
+        self.has_counts = any(integrands.graph.operations[node].name == "counts" for node in integrands.varying)
 
     @cached_property
     def _beyond_edge(self) -> Program:
@@ -55,6 +56,15 @@ class FloatTails:
     def log_beyond_edge(self, edge: Floats, step: Any, out: Floats, given: Sequence[Any]) -> Floats:
         """Bounds on log ∫|f(edge + step·v)| dv over v ≥ 0, where |position| is at least out + v."""
         return _evaluated(self._beyond_edge, edge, step, out, given)
+
+    def beyond(self, edges: Floats, scale: Floats, out: Floats, at_edges: Floats, given: Sequence[Any]) -> Floats:
+        """Bounds on both tails, by integrand, side and point. `at_edges` has |f| at the two rows of `edges`."""
+        logarithms = self.log_beyond_edge(edges, SIDES * scale, out, given)
+        tails = np.exp(logarithms) * scale
+        if not self.has_counts:
+            return np.asarray(tails)
+        level = self.log_beyond_edge(edges, 0 * scale, out, given)
+        return scaled_to_edge(tails, logarithms - level, at_edges * scale)
 
     def log_along_stretch(self, first: Floats, last: Any, out: Any, given: Sequence[Any]) -> Floats:
         """Bounds on log|f| between `first` and `last`, where |position| is at least `out`."""

@@ -12,8 +12,8 @@ s²), is integrated over z, because the inverse x(z) is a formula and the prox i
 Its slope is at least 1/s, and s is passed as `scale`. The integrands are called `bodies`, and the values of their other
 inputs are `given`.
 
-A smooth mean over the whole line is first tried by the faster trapezoid rule. Any other is taken over a finite window
-of z, and its error is estimated as
+A smooth mean over the whole line is first tried by the faster trapezoid rules, in `trapezoid` and `stretched`. Any
+other is taken over a finite window of z, and its error is estimated as
 
     (the gap between two quadrature rules, summed over the panels) + rounding + (a bound on the tails).
 
@@ -25,18 +25,21 @@ digits that are printed. An integral that only steers a Newton step is unchecked
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.graph import Node
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_mesh import FAR, FloatMesh, as_columns
-from numerics.quadrature.float_tails import SIDES, FloatTails, scaled_to_edge
-from numerics.quadrature.panels import Panels, at_points, by_owner, rule
+from numerics.quadrature.float_tails import SIDES, FloatTails
+from numerics.quadrature.panels import Panels, at_points, by_owner, flattened, rule
 from numerics.quadrature.separation import separate
+from numerics.quadrature.stretched import StretchedTrapezoid
 from numerics.quadrature.sums import FloatCounts, FloatSums
 from numerics.quadrature.trapezoid import Trapezoid
 from numerics.support.float64 import UNIT, Floats
@@ -60,40 +63,61 @@ class FloatIntegrator:
     """The integrator of some bodies that share their variable, weight and limits.
 
     `_features` tells from the formulas where a body may change quickly or blow up, and `_mesh` places the first panels
-    accordingly. A checked body comes with a formula for its own rounding error, which is integrated too. The operation
-    "counts" marks an inner mean over a Poisson law.
+    accordingly. A checked body comes with a formula for its own rounding error, which is integrated too.
     """
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
-        graph = integrands.graph
-        inputs = [integrands.variable, *integrands.given]
+        self._integrands = integrands
+        self._primitives = primitives
         self._count = len(integrands.bodies)
         self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
-        self._bodies = compile_graph(graph, inputs, [*integrands.bodies, *integrands.roundings.values()], primitives)
         self._features = Features(integrands)
-        self._mesh = FloatMesh(graph, self._features, primitives)
-        self._position = compile_graph(graph, inputs, [integrands.position], primitives)
         self._tails = FloatTails(integrands)
-        self._has_counts = any(graph.operations[node].name == "counts" for node in integrands.varying)
-        self._trapezoid = None
-        parts = separate(integrands, self._features)
-        if parts is not None:
-            self._trapezoid = Trapezoid(integrands, self._features, parts, primitives, self._tails)
         # For each result that the formula wants: whether it is an error or a value, and the index of its body.
-        operations = (graph.operations[member] for member in integrands.members)
+        operations = (integrands.graph.operations[member] for member in integrands.members)
         self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
+
+    # Each rule is compiled only when some point needs it.
+
+    @cached_property
+    def _trapezoid(self) -> Trapezoid | None:
+        parts = separate(self._integrands, self._features)
+        if parts is None:
+            return None
+        return Trapezoid(self._integrands, self._features, parts, self._primitives, self._tails)
+
+    @cached_property
+    def _stretched(self) -> StretchedTrapezoid:
+        return StretchedTrapezoid(self._integrands, self._features, self._primitives, self._tails)
+
+    @cached_property
+    def _mesh(self) -> FloatMesh:
+        return FloatMesh(self._integrands.graph, self._features, self._primitives)
+
+    @cached_property
+    def _bodies(self) -> Program:
+        return self._compiled([*self._integrands.bodies, *self._integrands.roundings.values()])
+
+    @cached_property
+    def _position(self) -> Program:
+        return self._compiled([self._integrands.position])
+
+    def _compiled(self, nodes: list[Node]) -> Program:
+        integrands = self._integrands
+        return compile_graph(integrands.graph, [integrands.variable, *integrands.given], nodes, self._primitives)
 
     def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
         """The integrals and errors that the formula wants, in the shape to which the arguments broadcast."""
-        shape = np.broadcast_shapes(np.shape(scale), *map(np.shape, given))
-        flat = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in given]
-        scales = np.broadcast_to(scale, shape).ravel()
+        shape, scales, flat = flattened(scale, given)
         results = np.full((2, self._count, scales.size), np.nan)
         points = np.arange(scales.size)
         if self._trapezoid is not None:
             results, is_open = self._trapezoid(flat, scales.size)
             points = points[is_open]
-        depths = _DEPTHS_WITH_COUNTS if self._has_counts else _DEPTHS
+        if points.size and self._features.is_smooth_on_the_line:
+            results[:, :, points], is_open = self._stretched(scales[points], at_points(flat, points))
+            points = points[is_open]
+        depths = _DEPTHS_WITH_COUNTS if self._tails.has_counts else _DEPTHS
         # An exponential can hide a second hump far out, so then the narrowest window is skipped.
         skipped = 1 if self._features.exponents else 0
         for depth in depths[skipped:]:
@@ -152,11 +176,7 @@ class FloatIntegrator:
         is_tail = np.isinf(ends)
         bounds = np.zeros((len(self._checked), *edges.shape))
         if is_tail.any():
-            logarithms = self._tails.log_beyond_edge(edges, SIDES * scale, out, given)
-            tails = np.exp(logarithms) * scale
-            if self._has_counts:
-                level = self._tails.log_beyond_edge(edges, 0 * scale, out, given)
-                tails = scaled_to_edge(tails, logarithms - level, (at_cuts * scale)[:, None])
+            tails = self._tails.beyond(edges, scale, out, at_cuts[:, None], given)
             bounds = np.where(is_cut & is_tail, tails, bounds)
         if (is_cut & ~is_tail).any():
             stretches = np.exp(self._tails.log_along_stretch(edges, ends, out, given)) * np.abs(ends - edges)

@@ -82,7 +82,24 @@ def rule(checked: bool) -> tuple[Floats, Floats]:
 
 def at_points(given: Sequence[Any], points: Any) -> list[Any]:
     """Each given array's entries at some points. A scalar, which all points share, stays as it is."""
-    return [value[points] if np.ndim(value) else value for value in given]
+    return [value[points] if is_array(value) else value for value in given]
+
+
+def is_array(value: Any) -> bool:
+    """Whether a given value differs from point to point."""
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def flattened(scale: Any, given: Sequence[Any]) -> tuple[tuple[int, ...], Floats, list[Any]]:
+    """The shape to which an integral's inputs broadcast, and those inputs with one entry for each point in it."""
+    shape = np.broadcast_shapes(np.shape(scale), *{value.shape for value in given if is_array(value)})
+
+    def flat(value: Any) -> Floats:
+        entries = np.empty(shape)
+        entries[...] = value
+        return entries.ravel()
+
+    return shape, flat(scale), [flat(value) if is_array(value) else value for value in given]
 
 
 def by_owner(parts: Floats, owner: Owners, count: int) -> Floats:

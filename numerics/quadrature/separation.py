@@ -18,17 +18,13 @@ from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
-from derive.terms.functions import JUMPS
-from derive.terms.shapes import Shape
-from numerics.compiler.graph import INTEGRALS, Graph, Node
+from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands
-from numerics.compiler.shapes import shaped
 from numerics.quadrature.features import Features
 
 _Terms = dict[tuple[tuple[Node, ...], tuple[Node, ...]], Node]
 """A sum of terms: each one's coefficient, by the factors of its weight and the factors of its kernel."""
 
-_UNSUITED = (*INTEGRALS, *JUMPS, *shaped(Shape.WAVY), "abs", "max", "min", "select", "sinc_derivative")
 _MOST_TERMS = 40
 """A part of a formula that would expand into more terms is kept whole."""
 
@@ -77,19 +73,11 @@ def _suits_trapezoids(integrands: Integrands, features: Features) -> bool:
     after a change of variable. Here it must be z itself, so that the density is the same for all parameters.
 
     `features` lists where an integrand can change quickly. Its `graded` are the arguments of functions such as Φ, and
-    must be linear. It has `curvatures` if there may be a narrow dip or pole, and `exponents` if a factor may outgrow φ.
-    An even grid could miss either.
+    must be linear. It has `curvatures` if there may be a narrow dip or pole, which an even grid could miss.
     """
-    graph = integrands.graph
-    _, lower, upper, *_ = integrands.inputs
-    is_whole_line = graph.operations[lower].name == "negate" and graph.operations[upper].name == "inf"
-    if not is_whole_line or integrands.position != integrands.variable:
+    if not features.is_smooth_on_the_line or integrands.position != integrands.variable or features.inner_variables:
         return False
-    if not all(map(features.is_linear, features.graded)) or features.curvatures or features.exponents:
-        return False
-    given = set(integrands.given)
-    inside = (node for node in graph.needed_by(integrands.bodies, given) if node not in given)
-    return not any(graph.operations[node].name in _UNSUITED for node in inside)
+    return all(map(features.is_linear, features.graded)) and not features.curvatures
 
 
 def _separated(graph: Graph, node: Node, given: set[Node], known: dict[Node, _Terms]) -> _Terms:

@@ -29,7 +29,7 @@ from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.numpy_backend import ListedNumbers
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.float_tails import FloatTails, scaled_to_edge
-from numerics.quadrature.panels import at_points
+from numerics.quadrature.panels import at_points, flattened
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
@@ -104,15 +104,15 @@ class FloatCounts(FloatSums):
         self._deciding = self._checked if self._checked else [body for body, _ in self._rows]
 
     def __call__(self, rate: Any, _lower: float, _upper: float, *given: Any) -> list[Any]:
-        shape = np.broadcast_shapes(np.shape(rate), *map(np.shape, given))
-        flat = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in given]
-        rates = np.broadcast_to(rate, shape).ravel()
+        shape, rates, flat = flattened(rate, given)
         rates = np.where(rates < _MOST_RATE, rates, np.nan)
         strides = np.fmax(np.floor(np.sqrt(rates) / self._rule.nodes_per_deviation), 1)
         sums = self._sums(rates, strides, flat, self._rule.reach)
         means, sizes, gaps, left_out = sums  # these are views, so they follow the changes below
 
-        is_rough = (gaps > self._rule.most_gap * sizes)[self._deciding].any(axis=0)
+        # A probability's logarithm is a difference of numbers as large as rate·log(rate). The 32 and the 4 are margins.
+        noise = UNIT * (32 + 4 * rates * np.log(rates + 2))
+        is_rough = (gaps > (self._rule.most_gap + noise) * sizes)[self._deciding].any(axis=0)
         again = np.flatnonzero(is_rough & (rates < _MOST_RATE_BY_ONES))
         if again.size:
             strides[again] = 1
@@ -122,8 +122,7 @@ class FloatCounts(FloatSums):
             if again.size:
                 sums[:, :, again] = self._sums(rates[again], strides[again], at_points(flat, again), reach)
 
-        # A probability's logarithm is a difference of numbers as large as rate·log(rate). The 32 and the 4 are margins.
-        rounding = UNIT * (32 + 4 * rates * np.log(rates + 2)) * sizes + gaps + left_out
+        rounding = noise * sizes + gaps + left_out
         results = (means[body] if error is None else means[error] + rounding[body] for body, error in self._rows)
         return [result.reshape(shape)[()] for result in results]
 

@@ -1,9 +1,9 @@
 """The fast path for a mean E f(Z) in float64, where Z is standard normal and f is made of smooth functions of a + bZ.
 
 An estimator's fixed-point equations consist of such means, and a table needs them at thousands of points of the
-parameters. On the whole line the trapezoid rule converges geometrically for such an f. Every other node gives a coarser
-rule for free, and the *gap* between the two results shows the error. The points at which the gap or the tails are too
-large are left to the adaptive rule of `FloatIntegrator`.
+parameters. On the whole line the trapezoid rule converges geometrically for such an f. The *gap* between coarser rules
+on the same nodes shows the error, as `even_sums` explains. The points at which the gap or the tails are too large are
+left to the other rules of `FloatIntegrator`.
 
 Each integrand comes as a sum of products coefficient·weight(z)·kernel. The coefficient depends only on the parameters,
 the weight only on z, and the *kernel* on both. So only the few distinct kernels are evaluated at every point and node.
@@ -22,39 +22,20 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.even_sums import CHECKED, PERIOD, ROUGH, error_of, gap_of, is_accurate, is_good_for_a_step
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
 from numerics.quadrature.panels import at_points
 from numerics.quadrature.separation import Separated
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
-
-
-class _Accuracy(NamedTuple):
-    """How fine a rule is.
-
-    Attributes:
-        move: The most that any line a + bz may move from one node to the next.
-        reach: How many standard deviations the nodes cover on each side, before `_MOST_TILT` adds to that.
-        most_tail: The fraction of an integral's size that may lie beyond the nodes.
-    """
-
-    move: float
-    reach: float
-    most_tail: float
-
-
-_CHECKED = _Accuracy(move=0.26, reach=8.8, most_tail=UNIT)
-_ROUGH = _Accuracy(move=0.75, reach=7.2, most_tail=1e-10)
-_ROUGH_GAP = 2e-4
-"""The relative gap allowed where nothing is checked. The error is about its square."""
 
 # At level k the slopes are at most 2^(k/3).
 _LEVELS_TO_DOUBLE = 3
@@ -65,6 +46,8 @@ _BLOCK = 32_000
 """The values of a kernel that are computed at once, to fit the processor's cache."""
 _SPARSE = 6
 """The rounding error is integrated on every sixth node."""
+_NOT_GENTLE = 0.68
+"""The factor on the step where the rule with every other node must be accurate too."""
 
 
 class Trapezoid:
@@ -82,11 +65,14 @@ class Trapezoid:
         graph = integrands.graph
         z = integrands.variable
         given = integrands.given
-        self._terms = parts.terms
+        bodies, self._weight_of_term, self._kernel_of_term = np.array(parts.terms).T
+        self._first_terms = np.searchsorted(bodies, range(len(integrands.bodies)))
+        self._is_gentle = features.is_gentle
         self._is_signed = [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
         self._count = len(integrands.bodies)
         self._checked = list(map(integrands.bodies.index, integrands.roundings))
-        self._accuracy = _CHECKED if self._checked else _ROUGH
+        self._accuracy = CHECKED if self._checked else ROUGH
+        self._move = self._accuracy.move * (_NOT_GENTLE if self._checked and not self._is_gentle else 1)
         slopes = along(graph, features.graded, {z: graph.one} | dict.fromkeys(given, graph.zero))
         self._slopes, self._coefficients, self._kernels, self._roundings = (
             compile_graph(graph, [z, *given], nodes, primitives)
@@ -102,19 +88,20 @@ class Trapezoid:
         self._rule = lru_cache(maxsize=_LEVELS)(self._make_rule)
 
     def _make_rule(self, level: int) -> tuple[Floats, Floats]:
-        """The nodes, and four blocks of rows to multiply a kernel by. Each block has a row for each weight.
+        """The nodes, and blocks of rows to multiply a kernel by. Each block has a row for each weight.
 
-        The blocks give the integral, its gap to the coarser rule, its size, and its size at the two end nodes.
+        The first blocks give the integral and its gap. The last two give the size, and the size at the two end nodes.
         """
         slope = 2 ** (level / _LEVELS_TO_DOUBLE)
-        step = self._accuracy.move / slope
+        step = self._move / slope
         half = math.ceil((self._accuracy.reach + min(slope, _MOST_TILT)) / step)
         counts = np.arange(-half, half + 1)
         z = np.asarray(counts * step, dtype=float)
         weights = np.array([np.broadcast_to(weight, z.shape) for weight in self._weights(z)])
         sizes = np.abs(weights)
         at_ends = np.where(abs(counts) == half, 1.0, 0.0)
-        return z, np.vstack([weights * step, weights * step * (-1.0) ** counts, sizes * step, sizes * at_ends])
+        waves = self._accuracy.waves[:, None, counts % PERIOD] * (weights * step)
+        return z, np.vstack([*waves, sizes * step, sizes * at_ends])
 
     def __call__(self, given: Sequence[Any], count: int) -> tuple[Floats, Any]:
         """The integrals and their errors at `count` points, and a mask of the points that need another method."""
@@ -122,18 +109,19 @@ class Trapezoid:
         levels = np.ceil(np.log2(slope) * _LEVELS_TO_DOUBLE)
         results = np.empty((2, self._count, count))
         is_open = np.ones(count, dtype=bool)
-        deciding = self._checked if self._checked else slice(None)
+        checked = self._checked
         points = np.flatnonzero(levels < _LEVELS)
         while points.size:
             points = points[np.argsort(levels[points], kind="stable")]
             own = at_points(given, points)
-            value, gap, size, tail, rounding = self._integrate(levels[points], own)
-            if self._checked:
-                tail[self._checked] += self._beyond_the_nodes(levels[points], own)
-            results[:, :, points] = value, gap + tail + rounding + 4 * UNIT * size
-            # A checked gap may be a few roundings of the size. The 16 here, and the 4 above, are tuned allowances.
-            allowed = 16 * UNIT * size + rounding if self._checked else _ROUGH_GAP * size
-            is_rough = ~(gap <= allowed)[deciding].all(axis=0)
+            value, error, size, tail, rounding = self._integrate(levels[points], own)
+            if checked:
+                tail[checked] += self._beyond_the_nodes(levels[points], own)
+                error[checked] = error_of(error[checked], size[checked], self._is_gentle)
+                is_rough = ~is_accurate(error[checked], size[checked], rounding[checked])
+            else:
+                is_rough = ~is_good_for_a_step(error, size)
+            results[:, :, points] = value, error + tail + rounding + 4 * UNIT * size  # the 4 is a tuned allowance
             is_above_underflow = size[0] > 1e-280
             is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & is_above_underflow
             is_open[points] = is_rough | ~is_covered
@@ -144,18 +132,18 @@ class Trapezoid:
 
     def _beyond_the_nodes(self, levels: Floats, given: Sequence[Any]) -> Floats:
         """For each checked body and point, a bound on both tails."""
-        out = _CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
+        out = CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
         return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
-    def _integrate(self, levels: Floats, given: Sequence[Any]) -> Floats:
+    def _integrate(self, levels: Floats, given: Sequence[Any]) -> tuple[Floats, ...]:
         """For each body and point: the integral, its gap, its size, its size at the end nodes, and its rounding."""
         count = len(levels)
         _, first_weights = self._rule(0)
         rows = len(first_weights)
-        size_rows = slice(rows // 2, rows)
+        waves = len(self._accuracy.waves)
+        size_rows = slice(rows * waves // (waves + 2), rows)
         sums = np.empty((len(self._is_signed), rows, count))
-        results = np.zeros((5, self._count, count))
-        _, gaps, _, _, roundings = results
+        roundings = np.zeros((self._count, count))
         for z, weights, block in self._blocks(levels):
             own = at_points(given, block)
             for index, kernel in enumerate(self._kernels(z[:, None], *own)):
@@ -167,14 +155,13 @@ class Trapezoid:
             for body, rounding in zip(self._checked, self._roundings(z[::_SPARSE, None], *own), strict=True):
                 # An estimate needs few nodes, if it is then taken generously.
                 roundings[body, block] = 1.2 * _SPARSE * (z[1] - z[0]) * np.sum(rounding, axis=0)
-        by_weight = sums.reshape(len(sums), 4, -1, count)
-        signed = slice(0, 2)  # the integral and its gap
-        unsigned = slice(2, 4)  # the two sizes
-        for (body, weight, kernel), coefficient in zip(self._terms, self._coefficients(0.0, *given), strict=True):
-            results[signed, body] += coefficient * by_weight[kernel, signed, weight]
-            results[unsigned, body] += np.abs(coefficient) * by_weight[kernel, unsigned, weight]
-        np.abs(gaps, out=gaps)
-        return results
+        terms = sums.reshape(len(sums), waves + 2, -1, count)[self._kernel_of_term, :, self._weight_of_term]
+        for term, coefficient in zip(terms, self._coefficients(0.0, *given), strict=True):
+            term *= coefficient
+        np.abs(terms[:, waves:], out=terms[:, waves:])
+        totals = np.array([own.sum(axis=0) for own in np.split(terms, self._first_terms[1:])]).transpose(1, 0, 2)
+        value, *_, size, at_ends = totals
+        return value, gap_of(totals[1:waves], size), size, at_ends, roundings
 
     def _blocks(self, levels: Floats) -> Iterator[tuple[Floats, Floats, slice]]:
         """Runs of points that share a rule, and whose kernels fit the processor's cache. The levels are in order."""

@@ -28,13 +28,13 @@ exp(-2π²/h), which is 2^-b at h = 28/b. The smaller value leaves a margin.
 OFF_CENTRE = 0.37
 """The nodes are moved off centre by this fraction of a step. Otherwise both rules would agree on any odd function."""
 
-_GAIN = 1.75
+GAIN = 1.75
 """The power to which halving the step is trusted to raise the relative error. In theory it is 2."""
 
 
 def error_from_gap(gap: arb, size: arb) -> arb | int:
     """The full rule's error, from its gap to the rule with every other node, for a sum of about this size."""
-    return size * (gap / size) ** _GAIN if gap > 0 else 0
+    return size * (gap / size) ** GAIN if gap > 0 else 0
 
 
 def allowed_error(size: arb) -> arb:

@@ -1,0 +1,207 @@
+"""The fast path in float64 for a smooth mean over the whole line, at any depth of a nested integral.
+
+The mean is ∫ f(z)·φ(position(z)) dz, as in `in_float64`. It may be taken through a prox, and f may contain further
+means. The trapezoid rule converges geometrically for such an integrand, also after the change of variable that
+`stretched_nodes` makes. It needs about a quarter of the nodes that panels do, at each depth.
+`even_sums` estimates its error.
+
+The nodes of all the points lie in one array. A column has six neighbouring nodes, and each point has as many columns,
+or *groups*, as it needs. A point whose error is too large is tried again with more nodes, and one whose tails matter
+with a wider window. What still fails is left to the adaptive rule of `FloatIntegrator`.
+
+The integrands are called *bodies*, and a body's *size* is ∫|body|. A body is *checked* if its error is asked for.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numerics.compiler.derivatives import along
+from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.even_sums import CHECKED, PERIOD, ROUGH, error_of, gap_of, is_accurate, is_good_for_a_step
+from numerics.quadrature.features import Features
+from numerics.quadrature.float_tails import SIDES, FloatTails
+from numerics.quadrature.panels import at_points, is_array
+from numerics.quadrature.stretched_nodes import Stretch, StretchedNodes, squared_movement
+from numerics.support.float64 import UNIT, Floats
+from numerics.support.time_limit import check_deadline
+
+_TRIES = 4
+_MOST_GROUPS = 100
+"""Beyond this many, panels are as cheap."""
+_FINER = 1.5
+"""The factor by which a further try multiplies the nodes."""
+_WIDER = 2.5
+"""The deviations that a further try adds to the reach."""
+_MARGIN = 0.5
+"""The deviations that are added to the reach from the start. Far out, they cost only a node or two."""
+_MOST_TILT = 4
+"""A factor exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
+_SLACK = 1.2
+"""An argument may move this many times as far between two nodes as was planned."""
+_MOST_CURVATURE = 0.1
+"""The curvature times the squared step must be below this, which keeps a dip or a pole three steps away."""
+_BLOCK = 2000
+"""The columns that are evaluated at once, to fit the processor's cache."""
+_SPARSE = 3
+"""The rounding error is integrated on every third node, unless it contains the errors of inner means."""
+
+
+class _Sums(NamedTuple):
+    """What the nodes show. The last axis is for the points, and the first for the bodies."""
+
+    value: Floats
+    gap: Floats
+    size: Floats
+    at_edges: Floats
+    """|body| at the first and at the last node."""
+    rounding: Floats
+    """With a row for each checked body."""
+    edges: Floats
+    """The first and the last node."""
+    is_resolved: Any
+    """Whether no feature is too narrow for the nodes."""
+
+
+class StretchedTrapezoid:
+    """The rule for some bodies that `Features.is_smooth_on_the_line` accepts. `given` has their other inputs."""
+
+    def __init__(self, integrands: Integrands, features: Features, primitives: Primitives, tails: FloatTails) -> None:
+        graph = integrands.graph
+        inputs = [integrands.variable, *integrands.given]
+        roundings = list(integrands.roundings.values())
+        self._features = features
+        self._tails = tails
+        self._nodes = StretchedNodes(integrands, features, primitives)
+        self._count = len(integrands.bodies)
+        self._checked = list(map(integrands.bodies.index, integrands.roundings))
+        self._accuracy = CHECKED if self._checked else ROUGH
+        self._roundings = None
+        if roundings and not features.inner_variables:
+            self._roundings = compile_graph(graph, inputs, roundings, primitives)
+            roundings = []
+        self._bodies = compile_graph(graph, inputs, integrands.bodies + roundings, primitives)
+        self._curvatures = self._tilts = None
+        if features.curvatures:
+            self._curvatures = compile_graph(graph, inputs, features.curvatures, primitives)
+        if features.tilting:
+            slopes = along(graph, features.tilting, {inputs[0]: graph.one} | dict.fromkeys(inputs[1:], graph.zero))
+            self._tilts = compile_graph(graph, inputs, [slopes[line] for line in features.tilting], primitives)
+
+    def __call__(self, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any]:
+        """The integrals and their errors at each point, and a mask of the points that need another method."""
+        count = len(scale)
+        results = np.full((2, self._count, count), np.nan)
+        is_open = np.ones(count, dtype=bool)
+        reach = np.full(count, self._accuracy.reach + _MARGIN)
+        if self._tilts is not None:
+            for slope in self._tilts(np.float64(0), *given):
+                reach = np.maximum(reach, self._accuracy.reach + np.minimum(np.abs(slope), _MOST_TILT))
+        # Without the trust that a gentle body earns, the rule with every other node must be accurate too.
+        move = np.full(count, self._accuracy.move / (_FINER if self._checked and not self._features.is_gentle else 1))
+        points = np.arange(count)
+        for _ in range(_TRIES):
+            stretch, distance = self._nodes.stretch(scale[points], reach[points], at_points(given, points))
+            groups = np.ceil(distance / (PERIOD * move[points]))
+            is_cheap = groups <= _MOST_GROUPS
+            points = points[is_cheap]
+            if not points.size:
+                break
+            own = at_points(given, points)
+            sums = self._sums(stretch.where(is_cheap), groups[is_cheap].astype(np.intp), own)
+            errors, is_fine, is_covered = self._judged(sums, scale[points], own)
+            results[:, :, points] = sums.value, errors
+            is_open[points] = ~(is_fine & is_covered)
+            move[points[~is_fine]] /= _FINER
+            reach[points[~is_covered]] += _WIDER
+            is_above_underflow = sums.size[0] > 1e-280
+            is_open[points[~is_above_underflow]] = True
+            points = points[is_open[points] & is_above_underflow]
+            if not points.size:
+                break
+        return results, is_open
+
+    def _judged(self, sums: _Sums, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any, Any]:
+        """The errors, whether each point's step is short enough, and whether its window is wide enough."""
+        checked = self._checked
+        lower, upper = sums.edges
+        # A body falls at least as the weight does, and the window has over a dozen of the weight's deviations.
+        tail = sums.at_edges.sum(axis=1) * ((upper - lower) / 12)
+        if not checked:
+            is_covered = (tail <= ROUGH.most_tail * sums.size).all(axis=0)
+            return sums.gap, is_good_for_a_step(sums.gap, sums.size) & sums.is_resolved, is_covered
+        position = self._nodes.arguments(sums.edges, given)[0]
+        beyond = self._tails.beyond(sums.edges, scale, SIDES * position, sums.at_edges[checked], given)
+        size = sums.size[checked]
+        tail = tail[checked] + beyond.sum(axis=1)
+        error = error_of(sums.gap[checked], size, self._features.is_gentle)
+        errors = sums.gap.copy()
+        errors[checked] = error + tail + sums.rounding + 4 * UNIT * size
+        is_covered = ~(tail > CHECKED.most_tail * size + sums.rounding).any(axis=0)
+        return errors, is_accurate(error, size, sums.rounding) & sums.is_resolved, is_covered
+
+    def _sums(self, stretch: Stretch, groups: Any, given: Sequence[Any]) -> _Sums:
+        parts = [self._in_block(stretch.where(run), groups[run], at_points(given, run)) for run in _runs(groups)]
+        return _Sums(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+
+    def _in_block(self, stretch: Stretch, groups: Any, given: Sequence[Any]) -> _Sums:
+        check_deadline()
+        z, weights = stretch.nodes(groups)
+        starts = np.cumsum(groups) - groups
+        ends = starts + groups - 1
+        own = [value.repeat(groups) if is_array(value) else value for value in given]
+        terms = _weighted(self._bodies(z, *own), weights)
+        bodies = terms[: self._count]
+        waves = np.add.reduceat(self._accuracy.waves @ bodies, starts, axis=2).transpose(1, 0, 2)
+        np.abs(bodies, out=bodies)
+        sizes = np.add.reduceat(terms.sum(axis=1), starts, axis=1)
+        size = sizes[: self._count]
+        rounding = sizes[self._count :]
+        if self._roundings is not None:
+            sparse = _weighted(self._roundings(z[::_SPARSE], *own), weights[::_SPARSE])
+            # An estimate needs few nodes, if it is then taken generously.
+            rounding = 1.2 * _SPARSE * np.add.reduceat(sparse.sum(axis=1), starts, axis=1)
+        at_edges = ([0], [PERIOD - 1]), (starts, ends)
+        return _Sums(
+            value=waves[0],
+            gap=gap_of(waves[1:], size),
+            size=size,
+            at_edges=bodies[:, *at_edges] / weights[at_edges],
+            rounding=rounding,
+            edges=z[at_edges],
+            is_resolved=np.logical_and.reduceat(self._is_resolved(z, weights, own), starts),
+        )
+
+    def _is_resolved(self, z: Floats, steps: Floats, given: Sequence[Any]) -> Any:
+        """For each column, whether its nodes are close enough for every feature that the formula shows.
+
+        The step was chosen from a few samples of the arguments. A checked rule confirms it at the nodes themselves.
+        """
+        is_resolved = np.ones(z.shape[1], dtype=bool)
+        if self._checked:
+            arguments = self._nodes.arguments(z, given)
+            is_resolved = squared_movement(arguments).max(axis=(0, 1)) <= (_SLACK * CHECKED.move) ** 2
+        if self._curvatures is not None:
+            for curvature in self._curvatures(z, *given):
+                is_resolved &= (np.abs(curvature) * steps**2 <= _MOST_CURVATURE).all(axis=0)
+        return is_resolved
+
+
+def _weighted(values: Sequence[Any], weights: Floats) -> Floats:
+    """Each of a program's results times the weights, stacked along a new first axis."""
+    terms = np.empty((len(values), *weights.shape))
+    for row, value in zip(terms, values, strict=True):
+        np.multiply(value, weights, out=row)
+    return terms
+
+
+def _runs(groups: Any) -> Iterator[slice]:
+    """Runs of points that have about `_BLOCK` columns together."""
+    ends = np.cumsum(groups)
+    start = 0
+    while start < len(groups):
+        end = int(np.searchsorted(ends, ends[start] + _BLOCK))
+        yield slice(start, end)
+        start = end
