@@ -15,6 +15,9 @@ its outputs have their digits. The rows go through these steps in turn:
 5. A row may be at a *closed end*, an end of a domain that the parameter may take (lambda = 0), or at a limit
    (`lambda=0+`). The model is derived again for those values, and each such group is filled as a table of its own.
 
+A large table takes the first two steps a *slab* at a time, which is a part of its grid, so that only its results take
+much memory.
+
 `again` is always `fill` itself with the same settings, for filling a group of rows by another model. `rows.adopt` then
 records that group's answers in the whole table, and `rows.elsewhere` lists the rows that were answered so.
 """
@@ -41,7 +44,7 @@ from numerics.pieces.point import solve_point
 from numerics.results.outcomes import undecided
 from numerics.results.rows import PointTask, Rows
 from numerics.results.solution import Solution
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, main_position
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Indices, main_position
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.grid import batch_of
 from numerics.solvers.neighbours import nearest
@@ -50,6 +53,7 @@ from numerics.solvers.system import system_for
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
 from numerics.support.progress import listening, report_progress, with_progress
+from numerics.support.slabs import Slab, slabs
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
@@ -79,11 +83,12 @@ def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: 
     is_float64_of_use = _floats_may_do(rows) or bool(model.unknowns)  # a rough root is a start for more digits
     if not is_wanted.any() or model.is_discrete or not is_float64_of_use:
         return
-    _fill_in_float64(rows, is_wanted)
-    if _floats_may_do(rows) and not in_float64_alone and _is_cheap_on_balls(model):
-        _fill_on_balls(rows, is_wanted & ~rows.settled)
-    if needs_tiny_values:
-        rows.settled[rows.underflows] = False
+    may_polish = _floats_may_do(rows) and not in_float64_alone and _is_cheap_on_balls(model)
+    try:
+        _fill_by_slabs(rows, is_wanted, may_polish)
+    finally:
+        if needs_tiny_values:
+            rows.settled[rows.underflows] = False
     # A handover with a `margin` applies where that formula is positive at its system's root, so it must be tried.
     for handover in model.handovers:
         if handover.margin is not None and handover.system is not None and not handover.reason and _floats_may_do(rows):
@@ -101,10 +106,12 @@ def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
     A handover that has a `reason` has no answer, and its rows are left undecided for that reason.
     """
     handovers = [handover for handover in rows.model.handovers if handover.phase]
-    names = rows.phase_names().ravel() if handovers else np.array([])
+    if not handovers:
+        return
+    codes, outcomes = rows.outcomes(np.arange(len(rows)))
     for handover in handovers:
-        indices = np.flatnonzero(names == handover.phase).tolist()
-        if indices:
+        indices = np.flatnonzero(np.array([outcome.phase == handover.phase for outcome in outcomes])[codes])
+        if indices.size:
             own = _rows_at(rows, indices, handover.system or rows.model)
             if handover.reason:
                 own.stopped.append(handover.reason)
@@ -119,24 +126,27 @@ def _fill_one_by_one(rows: Rows, is_wanted: NDArray[np.bool_], again: Callable[[
     Rows that need a derivation of their own are first filled in groups.
     """
 
-    def open_points() -> list[int]:
-        return [index for index in np.flatnonzero(is_wanted & ~rows.settled).tolist() if index not in rows.elsewhere]
+    def open_points() -> Indices:
+        is_open = is_wanted & ~rows.settled
+        for adopted, _ in rows.elsewhere:
+            is_open[adopted] = False
+        return np.flatnonzero(is_open)
 
     for indices, typed in _with_phases_of_their_own(rows, open_points()):
         own = _rows_at(rows, indices, typed)
         again(own)
         rows.adopt(indices, own)
-    indices = open_points()
+    left = open_points()
     solver = RowSolver(rows.model, Request(rows.digits, rows.certify, rows.needed))
-    solutions = map_on_workers(RowSolver.solve, solver, map(rows.task, indices))
-    for index, solution in zip(with_progress("points at high precision", indices), solutions, strict=True):
-        rows.store(index, solution)
+    solutions = map_on_workers(RowSolver.solve, solver, map(rows.task, map(int, left)))
+    for place, solution in zip(with_progress("points at high precision", range(len(left))), solutions, strict=True):
+        rows.store(int(left[place]), solution)
 
 
-def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], in_float64_alone: bool) -> None:
+def _fill_at_end(rows: Rows, indices: Indices, again: Callable[[Rows], None], in_float64_alone: bool) -> None:
     """Fill in some rows that share their closed ends, with the model derived again for those."""
     model = rows.model
-    point = rows.point(indices[0])
+    point = rows.point(int(indices[0]))
     try:
         end = _rows_at(rows, indices, model_at_ends(model, point))
     except Unsettled as reason:
@@ -150,7 +160,7 @@ def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], 
     rows.adopt(indices, end)
 
 
-def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[list[int], Model]]:
+def _with_phases_of_their_own(rows: Rows, indices: Indices) -> Iterator[tuple[Indices, Model]]:
     """Groups of rows at which the phases derived in symbols may be wrong, each with a model derived for its values.
 
     That can happen if the derivation recorded a `doubt` that it found every phase, or if a phase boundary assumed some
@@ -160,91 +170,117 @@ def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[
     if model.source is None or not (model.doubt or requirements_of(model)):
         return
     groups: dict[Model, list[int]] = {}
-    for index in indices:
+    for index in map(int, indices):
         point = rows.point(index)
         if phases_hold_at(model, point):
             continue
         typed = model_with_values(model, point)
         if typed is not None:
             groups.setdefault(typed, []).append(index)
-    yield from ((group, typed) for typed, group in groups.items())
+    yield from ((np.array(group), typed) for typed, group in groups.items())
 
 
 def _finish_limits(model: Model, limits: Rows) -> None:
     """Settle what is left of the limits at `0+`, and withdraw any that the solutions at small values contradict."""
     with limits.keeping_what_is_done():
-        for index in np.flatnonzero(~limits.settled).tolist():
-            found = limit_if_undecided(model, limits.solution(index), limits.certify)
-            limits.elsewhere.pop(index, None)
-            limits.store(index, found)
-    try:
-        reasons = objections(model, limits.point(0), limits.parameters, limits.floats)
-    except Unsettled as reason:
-        reasons = dict.fromkeys(np.flatnonzero(limits.settled).tolist(), str(reason))
-    for index, why in reasons.items():
-        limits.elsewhere.pop(index, None)
-        limits.store(index, undecided(model, limits.point(index), limits.digits, why))
+        for index in map(int, np.flatnonzero(~limits.settled)):
+            limits.store(index, limit_if_undecided(model, limits.solution(index), limits.certify))
+    for slab in slabs(limits.shape):
+        try:
+            reasons = objections(model, limits.point(0), _within(limits, slab), limits.floats[:, slab.run])
+        except Unsettled as reason:
+            unchecked = slab.run.start + np.flatnonzero(limits.settled[slab.run.start :])
+            if unchecked.size:
+                withdrawn = _rows_at(limits, unchecked, model)
+                withdrawn.stopped.append(str(reason))
+                limits.adopt(unchecked, withdrawn)
+            return
+        for place, why in reasons.items():
+            index = slab.run.start + place
+            limits.store(index, undecided(model, limits.point(index), limits.digits, why))
 
 
-def _fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
+def _within(rows: Rows, slab: Slab) -> dict[str, Values]:
+    """The parameters' values on a slab of the rows."""
+    return {name: values.within(rows.shape, slab) for name, values in rows.parameters.items()}
+
+
+def _fill_by_slabs(rows: Rows, is_wanted: NDArray[np.bool_], may_polish: bool = False) -> None:
+    """Fill in the rows in float64, and if they `may_polish`, on balls. Only the roots that will be needed are kept."""
+    for slab in slabs(rows.shape):
+        parameters = _within(rows, slab)
+        roots = _fill_in_float64(rows, slab, parameters, is_wanted)
+        if may_polish:
+            _fill_on_balls(rows, slab, parameters, is_wanted[slab.run] & ~rows.settled[slab.run], roots)
+        places = np.flatnonzero(~rows.settled[slab.run] | rows.underflows[slab.run])
+        places = places[np.isfinite(roots[:, places]).all(axis=0)]
+        if places.size:
+            rows.starts.append((slab.run.start + places, roots[:, places]))
+
+
+def _fill_in_float64(rows: Rows, slab: Slab, parameters: dict[str, Values], is_wanted: NDArray[np.bool_]) -> Floats:
+    """Fill in a slab as far as float64 can, and give the coordinates of its roots."""
     digits = rows.digits if _floats_may_do(rows) else FLOAT_DIGITS
-    rounded = [values.rounded for values in rows.parameters.values()]
-    for run, answers in evaluator_for(rows.model).grid(rounded, rows.shape, digits):
-        _store_floats(rows, run, answers)
+    rounded = [values.rounded for values in parameters.values()]
+    roots = np.empty((len(rows.model.unknowns), math.prod(slab.shape)))
+    for own, answers in evaluator_for(rows.model).grid(rounded, slab.shape, digits):
+        roots[:, own] = answers.coordinates
+        run = slice(slab.run.start + own.start, slab.run.start + own.stop)
+        if _floats_may_do(rows):
+            _store_outputs(rows, run, answers)
+            rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
         rows.settled[run] &= is_wanted[run]
         report_progress("points", run.stop, len(rows))
+    return roots
 
 
-def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
-    """Refine the unsettled rows on balls.
+def _fill_on_balls(
+    rows: Rows, slab: Slab, parameters: dict[str, Values], is_open: NDArray[np.bool_], roots: Floats
+) -> None:
+    """Refine a slab's unsettled rows on balls.
 
     One with no float64 root starts from its neighbour's, if the root is unique.
     """
     if not is_open.any():
         return
-    values = []
-    errors = []
-    for name, own in rows.parameters.items():
-        floats, rounding = own.rounded
-        places = rows.own_indices[name].ravel()
-        values.append(floats.ravel()[places])
-        errors.append(rounding.ravel()[places])
-    whole = Batch(values, errors, len(rows), rows.digits)
-    starts = rows.coordinates.copy()
-    has_root = (rows.phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
+    whole = batch_of([values.rounded for values in parameters.values()], slab.shape, rows.digits)
+    phases = rows.phases[slab.run].copy()
+    starts = roots.copy()
+    has_root = (phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
     lost = np.flatnonzero(is_open & ~has_root)
     # With the scope OPTIMUM, any root is the estimator's optimum, so the start cannot lead to a wrong one.
     if rows.model.scope is Scope.OPTIMUM and has_root.any() and lost.size:
-        starts[:, lost] = starts[:, nearest(values, lost, np.flatnonzero(has_root))]
+        starts[:, lost] = starts[:, nearest(whole.values, lost, np.flatnonzero(has_root))]
 
     def task(run: Indices) -> Unfinished:
-        residues = [values.residues(rows.own_indices[name].flat[run]) for name, values in rows.parameters.items()]
-        return Unfinished(whole[run], np.reshape(residues, (-1, len(run))), rows.phases[run], starts[:, run])
+        residues = [values.residues(values.positions(slab.shape, run)) for values in parameters.values()]
+        return Unfinished(whole[run], np.reshape(residues, (-1, len(run))), phases[run], starts[:, run])
 
     runs = np.array_split(np.flatnonzero(is_open), is_open.sum() // _POLISHED_TOGETHER + 1)
     results = map_on_workers(polish, rows.model, map(task, runs))
     for run, answers in zip(with_progress("batches on balls", runs), results, strict=True):
-        _store_outputs(rows, run, answers)
+        _store_outputs(rows, slab.run.start + run, answers)
 
 
-def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
+def _at_closed_ends(rows: Rows) -> Iterator[Indices]:
     """The indices of the rows that are at a closed end or at `0+`, in groups that have the same ends."""
     # By the parameter's name: the ends of its domain for which the model must be derived again.
     pending = {} if rows.model.ends is None else rows.model.ends.pending
-    codes = np.zeros(rows.shape if pending else 0, dtype=np.int64)
+    codes = np.zeros((), dtype=np.int64)
     for name, ends in pending.items():
         values = rows.parameters[name]
-        own = np.zeros(values.floats.size, dtype=np.int64)
+        own = np.zeros(values.floats.size, dtype=np.int8)
         for code, end in enumerate(ends, 1):
             # Float64 only picks the candidates. The exact comparison below decides.
             near = np.flatnonzero(np.isclose(values.floats.ravel(), exact_to_float(end), rtol=1e-14, atol=0))
             own[[index for index in near.tolist() if proved_sign(values.exact(index) - end) == 0]] = code
         # A parameter is inside its domain or at one of two ends, so it gives one digit of a code in base 3.
-        codes = 3 * codes + own.reshape(values.floats.shape)
-    return (np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code)
+        if own.any():
+            codes = 3 * codes + own.reshape(values.floats.shape).astype(np.int64)
+    return (np.flatnonzero(np.broadcast_to(codes == code, rows.shape)) for code in np.unique(codes) if code)
 
 
-def _rows_at(rows: Rows, indices: list[int], model: Model) -> Rows:
+def _rows_at(rows: Rows, indices: Indices, model: Model) -> Rows:
     """Blank rows of a model for some of the points. A whole grid keeps its shape, from which it is solved faster."""
     if len(indices) == len(rows):
         return blank_rows(model, rows.parameters, rows.shape, rows.digits, rows.certify, rows.needed)
@@ -285,7 +321,6 @@ def blank_rows(
         phases=np.full(count, UNKNOWN_PHASE, np.int8),
         settled=np.zeros(count, dtype=bool),
         underflows=np.zeros(count, dtype=bool),
-        coordinates=np.full((len(model.unknowns), count), np.nan),
         boundaries=np.full((2, len(model.boundaries), count), np.nan),
         with_tiny_values=RowSolver(model, Request(digits, certify, needed)).solve,
         gaps=_gaps,
@@ -302,8 +337,8 @@ def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
     exact = _renamed(exact, rows.model.name)
 
     def solved(chosen: Indices) -> tuple[Rows, Indices]:
-        found = _rows_at(rows, chosen.tolist(), exact)
-        _fill_in_float64(found, np.ones(len(found), dtype=bool))
+        found = _rows_at(rows, chosen, exact)
+        _fill_by_slabs(found, np.ones(len(found), dtype=bool))
         has_root = found.settled & (found.phases == main_position(exact))
         return found, chosen[has_root & ~found.underflows]
 
@@ -314,7 +349,7 @@ def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
         return
     found, still_inside = solved(inside)  # rows are adopted whole, so the good points are solved on their own
     if still_inside.size == inside.size:
-        rows.adopt(inside.tolist(), found)
+        rows.adopt(inside, found)
 
 
 @lru_cache(maxsize=16)
@@ -343,13 +378,6 @@ def _jumps(rows: Rows, indices: Any, name: str, output: str) -> list[Jump]:
 def _floats_may_do(rows: Rows) -> bool:
     """Whether float64 can give the final answer: no proof is asked for, and few enough digits."""
     return not rows.certify and rows.digits <= MOST_FLOAT_DIGITS
-
-
-def _store_floats(rows: Rows, run: slice, answers: Answers) -> None:
-    rows.coordinates[:, run] = answers.coordinates
-    if _floats_may_do(rows):
-        _store_outputs(rows, run, answers)
-        rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
 
 
 def _store_outputs(rows: Rows, run: slice | Indices, answers: Answers) -> None:

@@ -6,16 +6,20 @@ is an output or a formula in the outputs. A row is "undecided" if the solver cou
 
 A table can take long, so the order matters. Bad options are refused before anything is solved. If the user interrupts,
 or time runs out while the table is written, the finished rows are still written, but never over an earlier file: if
-t.csv exists, they go to t.partial.csv. The results are a `Comparison`, which has one table for each model.
+t.csv exists, they go to t.partial.csv. The results are a `Comparison`, which has one table for each model. Its text is
+written in pieces as it is made.
 """
 
+import math
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numerics
-from derive.errors import InputError
+from derive.errors import InputError, naming
 from derive.model import Model
 from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
@@ -24,6 +28,7 @@ from numerics.pieces.posing import derived_in_time
 from numerics.pieces.quantities import extended
 from numerics.results.arrangement import (
     TABLE_DIGITS,
+    WORD_COLUMNS,
     Style,
     chosen_columns,
     chosen_parameter,
@@ -33,14 +38,19 @@ from numerics.results.arrangement import (
 from numerics.results.figures import Look, Panel
 from numerics.results.plots import check_plot_path, draw
 from numerics.results.solution import Status
+from numerics.results.sweep_export import is_held_whole
 from numerics.results.sweep_figure import describe
+from numerics.results.sweep_layout import check_held_cells
 from numerics.results.table import Comparison
 from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.intervals import is_interval
 from numerics.support.time_limit import stopping_on_signals
+from numerics.support.values import check_size, typed_size
 from numerics.support.workers import running
 
 _TIMED_ROWS = 2000  # written first, to measure how long a large table will take
+_LEAST_TIMED_SECONDS = 0.1  # a shorter time is mostly that of getting started
 _LEAST_WRITING_SECONDS = 5
 _SIGNAL_STATUS = 128  # a shell reports a signal as this plus its number
 
@@ -93,20 +103,23 @@ class TableRequest:
     def run(self, destination: Destination) -> int:
         """Do the command, and return its exit status."""
         with stopping_on_signals() as signals:
-            with showing_progress():
-                with running(self.timeout, self.jobs, self.scheduler):
-                    comparison = self._solve(self._checked_models())._with_columns(self.style.columns)
-                    plotted = None if self.plot is None else self._tables_to_plot(comparison)
-                    if self.simulate:
-                        comparison = comparison.simulate(**self.simulation)
-                # A signal that comes later, while the rows are being written, loses none of them.
-                was_cut_short = bool(signals)
-                text, most_rows = self._written(comparison, destination.format)
-            if was_cut_short or most_rows:
+            with showing_progress(), running(self.timeout, self.jobs, self.scheduler):
+                models = self._checked_models()
+                self._check_size(models, destination)
+                comparison = self._solve(models)._with_columns(self.style.columns)
+                plotted = None if self.plot is None else self._tables_to_plot(comparison)
+                if self.simulate:
+                    comparison = comparison.simulate(**self.simulation)
+            # A signal that comes later, while the rows are being written, loses none of them.
+            was_cut_short = bool(signals)
+            most_rows = self._affordable_rows(comparison, destination.format)
+            is_whole = not (was_cut_short or most_rows)
+            if not is_whole:
                 destination = destination.beside_any_file()
-                destination.write(text)
-            else:
-                destination.write(text)
+            # On a terminal, the rows themselves show the progress, and a bar would be drawn among them.
+            with nullcontext() if destination.path is None and sys.stdout.isatty() else showing_progress():
+                destination.write_in_pieces(comparison._pieces(destination.format, self.style, most_rows))
+            if is_whole:
                 destination.write_macros(lambda: comparison._layout(self.style))
         place = f" in {destination.path}" if destination.path else ""
         if signals:
@@ -141,26 +154,37 @@ class TableRequest:
         drawing = self._drawing()
         draw(drawing.panels(replace(plotted, tables=tables)), drawing.look, self.plot, None)
 
-    def _written(self, comparison: Comparison, format: str) -> tuple[str, int | None]:
-        """Return the table's text, and the number of rows in it if some had to be left out, or else None.
+    def _affordable_rows(self, comparison: Comparison, format: str) -> int | None:
+        """The number of rows that there is time to write, or None if there is time for all.
 
         Writing a large table can take longer than solving it, so it is allowed as long again as the timeout. The first
         rows are timed, to estimate how many fit in that time. A table of up to five times that sample is just written.
         """
-
-        def first_rows(count: int | None) -> str:
-            return comparison._written(format, self.style, count)
-
         count = max(map(len, comparison.tables))
-        if self.timeout is None or count <= 5 * _TIMED_ROWS:
-            return first_rows(None), None
-        began = time.monotonic()
-        first_rows(_TIMED_ROWS)
-        seconds_taken = time.monotonic() - began
-        affordable = int(_TIMED_ROWS * max(self.timeout, _LEAST_WRITING_SECONDS) / seconds_taken)
-        if affordable >= count:
-            return first_rows(None), None
-        return first_rows(affordable), affordable
+        sample = _TIMED_ROWS
+        while self.timeout is not None and count > 5 * sample:
+            began = time.monotonic()
+            for _ in comparison._pieces(format, self.style, sample):
+                pass
+            seconds_taken = time.monotonic() - began
+            if seconds_taken >= _LEAST_TIMED_SECONDS:
+                affordable = max(1, int(sample * max(self.timeout, _LEAST_WRITING_SECONDS) / seconds_taken))
+                return affordable if affordable < count else None
+            sample *= 5
+        return None
+
+    def _check_size(self, models: list[Model], destination: Destination) -> None:
+        """Refuse a table that is too large for its format, before it is solved."""
+        if destination.macros is None and not is_held_whole(destination.format, self.style):
+            return
+        sizes = []
+        for name, text in self.values.items():
+            with naming(name):
+                sizes.append(1 if is_interval(text) else typed_size(text))
+        check_size(math.prod(sizes))
+        names = chosen_columns(models, self.style.columns)
+        columns = sum(name in model.outputs or name in WORD_COLUMNS for model in models for name in names)
+        check_held_cells(math.prod(sizes) * columns)
 
     def _checked_models(self) -> list[Model]:
         """The models, with an output for each formula that is shown or drawn. Every name in the options is checked."""
@@ -212,6 +236,7 @@ class TableRequest:
         if needed >= MAX_DIGITS:
             raise InputError("a value is too large to write with decimals; use --digits instead")
         if needed > FLOAT_DIGITS and not any(table._rows.stopped for table in comparison.tables):
+            del comparison  # two large tables may not fit the memory together
             return solved_to(needed + 1)
         return comparison
 
@@ -220,7 +245,7 @@ def _report_gaps(comparison: Comparison) -> Status:
     """The status of the whole table. Undecided rows, and data sets that had no fit, are mentioned on standard error."""
     reasons = []
     for table in comparison.tables:
-        (undecided_rows,) = (table.status.ravel() == Status.UNDECIDED).nonzero()
+        (undecided_rows,) = (~table._rows.settled).nonzero()
         if undecided_rows.size:
             reasons.append(table.row(int(undecided_rows[0])).message)
         reasons += [run.message for run in table.simulations if run.status is Status.UNDECIDED]

@@ -211,7 +211,7 @@ def rows_with(redo: Callable[[Model], Rows], base: Model, rows: Rows, texts: Seq
     )
     floats = np.full((len(model.outputs), len(rows)), np.nan)
     result = replace(
-        rows, model=model, floats=floats, settled=np.zeros(len(rows), dtype=bool), solutions={}, elsewhere={}
+        rows, model=model, floats=floats, settled=np.zeros(len(rows), dtype=bool), solutions={}, elsewhere=[]
     )
     with result.keeping_what_is_done():
         for index in range(len(rows)):

@@ -9,10 +9,11 @@ cells from them.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from mpmath import mp
+import numpy as np
+from mpmath import mp, mpf
 
 from derive.closed_forms.quantities import known_names, read_quantity, split_list
 from derive.errors import InputError, quoted, unknown_name
@@ -128,9 +129,19 @@ def chosen_parameter(models: Sequence[Model], name: str) -> str:
 def digits_to_show(tables: Sequence[Columns], columns: Sequence[str] | str | None, decimals: int) -> int:
     """How many significant digits the largest value in these columns has, when it is shown with so many decimals."""
     names = chosen_columns([table.model for table in tables], columns)
-    values = (row.values.get(name, mp.nan) for table in tables for row in table for name in names)
+    values = (value for table in tables for value in _candidates_for_largest(table, names))
     largest = max((abs(value) for value in values if mp.isfinite(value)), default=mp.zero)
     return digits_for_places(largest, decimals)
+
+
+def _candidates_for_largest(table: Columns, names: list[str]) -> Iterator[mpf]:
+    """These columns' values in the rows that float64 cannot hold, and each column's largest size in the others."""
+    codes, outcomes = table._rows.outcomes(np.arange(len(table)))
+    is_apart = np.array([outcome.needs_solution for outcome in outcomes])[codes]
+    for row in map(table.row, np.flatnonzero(is_apart).tolist()):
+        yield from (row.values.get(name, mp.nan) for name in names)
+    for floats in (table._floats(name) for name in names if name in table.model.outputs):
+        yield mpf(np.abs(floats).max(where=np.isfinite(floats) & ~is_apart, initial=0), prec=53)
 
 
 def latex_in(tables: Sequence[Columns], name: str) -> str:

@@ -168,13 +168,18 @@ class TableLayout:
     @property
     def numeric_columns(self) -> list[bool]:
         """For each column, whether it is meant for numbers."""
-        return [any(cell.is_number or cell.missing for cell in column) for column in self.columns]
+        return list(map(is_for_numbers, self.columns))
 
     @property
     def columns(self) -> list[tuple[Cell, ...]]:
         if not self.rows:
             return [()] * len(self.headers)
         return list(zip(*self.rows, strict=True))
+
+
+def is_for_numbers(column: Sequence[Cell]) -> bool:
+    """Whether some cells of a column show that it is meant for numbers."""
+    return any(cell.is_number or cell.missing for cell in column)
 
 
 def plain_headers(*names: str) -> tuple[tuple[Label, ...], ...]:

@@ -3,17 +3,24 @@
 Every result that prints as a table ends in `render`. It takes a `TableLayout`, whose numbers are already rounded to
 text. Each column there is headed by a path of labels, from its widest group (such as the model) down to its own name.
 Names and captions come from the user, so each renderer escapes whatever its format would take for markup.
+
+A renderer gives its text in pieces, and reads the rows from a function. So a long table need not be held whole: a
+format with aligned columns reads the rows once for the columns' widths, and again to write them.
 """
 
 import csv
 import html
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
 
 from derive.errors import unknown_name
 from numerics.results.latex_tables import latex_table
-from numerics.results.layout import Cell, Label, Mathematics, TableLayout, header_groups
+from numerics.results.layout import Cell, Label, Mathematics, TableLayout, header_groups, is_for_numbers
 
 # What Markdown would obey inside a cell: emphasis, code, mathematics, a bar, a tag, an entity or a link.
 _MARKUP = re.compile(r"[*|\\`$~]|\b_|_\b|<(?=[A-Za-z/!?])|&(?=[#\w]+;)|\](?=[(\[])")
@@ -22,17 +29,47 @@ _CAPTION_MARKUP = re.compile(r"[\\`*_\[\]<>|#$&~]|^[-+=]|(?<=^[0-9])[.)]|(?<=^[0
 # A spreadsheet takes a cell that starts like this for a formula.
 _FORMULA = re.compile(r"[=+@]|-(?![\w(])")
 _LEAST_COLUMN_WIDTH = 3  # Markdown's rule under a header has at least three characters
+_ROWS_IN_A_PIECE = 1000
+
+_Row = tuple[Cell, ...]
+_Rows = Callable[[], Iterable[_Row]]
+"""Gives a table's rows afresh at each call."""
 
 
 def _plain(cell: Cell) -> str:
     return cell.text if cell.stderr is None else f"{cell.text} ± {cell.stderr}"
 
 
-def _aligned(lines: list[list[str]], numeric: list[bool]) -> list[list[str]]:
-    """The cells padded to the widths of their columns. Numbers go to the right, and words to the left."""
-    widths = [max(_LEAST_COLUMN_WIDTH, *map(len, column)) for column in zip(*lines, strict=True)]
-    pads = [str.rjust if is_numeric else str.ljust for is_numeric in numeric]
-    return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]
+def _in_batches(rows: _Rows) -> Iterator[list[_Row]]:
+    remaining = iter(rows())
+    while batch := list(islice(remaining, _ROWS_IN_A_PIECE)):
+        yield batch
+
+
+def _ended(lines: Iterable[str]) -> str:
+    return "".join(line + "\n" for line in lines)
+
+
+class _Alignment(NamedTuple):
+    """The width of each column, and whether it is meant for numbers."""
+
+    widths: list[int]
+    numeric: list[bool]
+
+    @classmethod
+    def of(cls, labels: Sequence[str], rows: _Rows, write: Callable[[Cell], str]) -> "_Alignment":
+        widths = [max(_LEAST_COLUMN_WIDTH, len(label)) for label in labels]
+        numeric = [False] * len(labels)
+        for batch in _in_batches(rows):
+            for place, column in enumerate(zip(*batch, strict=True)):
+                widths[place] = max(widths[place], *map(len, map(write, column)))
+                numeric[place] = numeric[place] or is_for_numbers(column)
+        return cls(widths, numeric)
+
+    def padded(self, texts: Iterable[str]) -> list[str]:
+        """A line's texts padded to the widths of their columns. Numbers go to the right, and words to the left."""
+        columns = zip(texts, self.widths, self.numeric, strict=True)
+        return [text.rjust(width) if is_numeric else text.ljust(width) for text, width, is_numeric in columns]
 
 
 def _flat(path: tuple[Label, ...], separator: str = " ") -> str:
@@ -40,14 +77,17 @@ def _flat(path: tuple[Label, ...], separator: str = " ") -> str:
     return separator.join(label.text for label in path if label.text)
 
 
-def _text(layout: TableLayout) -> str:
+def _text(layout: TableLayout, rows: _Rows) -> Iterator[str]:
     labels = [_flat(path) for path in layout.headers]
-    cells = [list(map(_plain, row)) for row in layout.rows]
-    header, *rows = _aligned([labels, *cells], layout.numeric_columns)
-    rule = ["-" * len(text) for text in header]
-    body = ["  ".join(line).rstrip() for line in (header, rule, *rows)]
+    alignment = _Alignment.of(labels, rows, _plain)
+
+    def line(texts: Iterable[str]) -> str:
+        return "  ".join(alignment.padded(texts)).rstrip()
+
     caption = [layout.caption.text] if layout.caption else []
-    return "\n".join([*caption, *layout.notes, "", *body]) + "\n"
+    yield _ended([*caption, *layout.notes, "", line(labels), line("-" * width for width in alignment.widths)])
+    for batch in _in_batches(rows):
+        yield _ended(line(map(_plain, row)) for row in batch)
 
 
 def _markdown_label(label: Label, markup: re.Pattern[str] = _MARKUP) -> str:
@@ -67,19 +107,22 @@ def _markdown_cell(cell: Cell) -> str:
     return f"**{text}**" if cell.is_best else text
 
 
-def _markdown(layout: TableLayout) -> str:
+def _markdown(layout: TableLayout, rows: _Rows) -> Iterator[str]:
     labels = [" ".join(_markdown_label(label) for label in path if label.text) for path in layout.headers]
-    cells = [list(map(_markdown_cell, row)) for row in layout.rows]
-    numeric = layout.numeric_columns
-    header, *rows = _aligned([labels, *cells], numeric)
+    alignment = _Alignment.of(labels, rows, _markdown_cell)
+
+    def line(texts: Iterable[str]) -> str:
+        return "| " + " | ".join(alignment.padded(texts)) + " |"
+
     rule = []
-    for text, is_numeric in zip(header, numeric, strict=True):
+    for width, is_numeric in zip(alignment.widths, alignment.numeric, strict=True):
         ending = ":" if is_numeric else "-"  # a colon aligns the column to the right
-        rule.append("-" * (len(text) - 1) + ending)
-    lines = ["| " + " | ".join(line) + " |" for line in (header, rule, *rows)]
+        rule.append("-" * (width - 1) + ending)
+    yield _ended([line(labels), line(rule)])
+    for batch in _in_batches(rows):
+        yield _ended(line(map(_markdown_cell, row)) for row in batch)
     if layout.caption:
-        lines += ["", _markdown_label(layout.caption, _CAPTION_MARKUP)]
-    return "\n".join(lines) + "\n"
+        yield _ended(["", _markdown_label(layout.caption, _CAPTION_MARKUP)])
 
 
 def _inert(text: str) -> str:
@@ -93,12 +136,21 @@ def _csv_cell(cell: Cell) -> str:
     return cell.text if cell.is_number else _inert(cell.text)
 
 
-def _csv(layout: TableLayout) -> str:
+def _csv_lines(lines: Iterable[Iterable[str]]) -> str:
     output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(_inert(_flat(path, "_")) for path in layout.headers)
-    writer.writerows(map(_csv_cell, row) for row in layout.rows)
+    csv.writer(output, lineterminator="\n").writerows(lines)
     return output.getvalue()
+
+
+@lru_cache(maxsize=256)
+def csv_field(cell: Cell) -> str:
+    """A cell as it stands between the commas of a line, in quotes if it needs them."""
+    return _csv_lines([[_csv_cell(cell), ""]]).removesuffix(",\n")
+
+
+def _csv(layout: TableLayout, rows: _Rows) -> Iterator[str]:
+    yield _csv_lines([[_inert(_flat(path, "_")) for path in layout.headers]])
+    yield _csv_lines(map(_csv_cell, row) for row in rows())
 
 
 def html_text(text: str) -> str:
@@ -143,7 +195,7 @@ def _html_head(layout: TableLayout) -> Iterator[str]:
     yield _html_row(f"<th>{_html_label(path[-1])}</th>" for path in layout.headers)
 
 
-def _html(layout: TableLayout) -> str:
+def _html(layout: TableLayout, rows: _Rows) -> Iterator[str]:
     lines = []
     if layout.notes:
         lines.append(f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>")
@@ -151,15 +203,20 @@ def _html(layout: TableLayout) -> str:
     if layout.caption:
         lines.append(f"<caption>{_html_label(layout.caption)}</caption>")
     lines += ["<thead>", *_html_head(layout), "</thead>"]
-    numeric = layout.numeric_columns
-    body = [_html_row(map(_html_cell, row, numeric)) for row in layout.rows]
-    lines += ["<tbody>", *body, "</tbody>", "</table>"]
-    return "\n".join(lines) + "\n"
+    numeric = _Alignment.of([""] * len(layout.headers), rows, _plain).numeric
+    yield _ended([*lines, "<tbody>"])
+    for batch in _in_batches(rows):
+        yield _ended(_html_row(map(_html_cell, row, numeric)) for row in batch)
+    yield _ended(["</tbody>", "</table>"])
 
 
-_RENDERERS: dict[str, Callable[[TableLayout], str]] = {
+def _latex(layout: TableLayout, rows: _Rows) -> Iterator[str]:
+    yield latex_table(replace(layout, rows=tuple(rows())))
+
+
+_RENDERERS: dict[str, Callable[[TableLayout, _Rows], Iterator[str]]] = {
     "text": _text,
-    "latex": latex_table,
+    "latex": _latex,
     "markdown": _markdown,
     "html": _html,
     "csv": _csv,
@@ -167,6 +224,11 @@ _RENDERERS: dict[str, Callable[[TableLayout], str]] = {
 
 
 def render(layout: TableLayout, format: str) -> str:
+    return "".join(render_in_pieces(layout, lambda: layout.rows, format))
+
+
+def render_in_pieces(layout: TableLayout, rows: _Rows, format: str) -> Iterator[str]:
+    """The text of a table that has these `rows` in place of the layout's own."""
     if format not in _RENDERERS:
         raise unknown_name("format", format, _RENDERERS)
-    return _RENDERERS[format](layout)
+    return _RENDERERS[format](layout, rows)

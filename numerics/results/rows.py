@@ -3,7 +3,7 @@
 A model gives an estimator's limiting outputs, such as its test error, as functions of parameters such as the penalty
 lambda. A sweep evaluates them on a grid, for a curve or a surface. A `Solution` is the full result at one point.
 
-A sweep may have a million points, so it keeps its results in float64 arrays, and a `Solution` is built from them only
+A sweep may have ten million points, so it keeps its results in float64 arrays, and a `Solution` is built from them only
 when a row is read. A point that needed more than float64, such as many digits or a proof, has its `Solution` stored.
 Some points are answered by another model. In a sweep over lambda = 0, 0.5, 1, for example, the equations for a positive
 penalty may not apply at lambda = 0, and the model is derived again for that value. That model has `Rows` of its own, to
@@ -14,11 +14,10 @@ since this folder may not import one.
 """
 
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from flint import arb
@@ -31,11 +30,24 @@ from numerics.results.outcomes import solution_in, undecided
 from numerics.results.solution import Solution, Status
 from numerics.support.arguments import Point
 from numerics.support.float64 import UNDERFLOW, Floats
+from numerics.support.slabs import Indices
 from numerics.support.time_limit import OutOfTime
-from numerics.support.values import Values, own_positions
+from numerics.support.values import Values
 
 PointTask = tuple[Point, dict[str, float] | None]
 """A point to solve at high precision, with a starting guess for the unknowns' coordinates if there is one."""
+
+_Content = TypeVar("_Content")
+
+
+class Outcome(NamedTuple):
+    """What became of a point, apart from its numbers."""
+
+    status: Status
+    phase: str
+    """The name of its phase, or "" if it has none."""
+    needs_solution: bool
+    """Whether the floats do not tell all, so that its numbers must be read from its `Solution`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +67,6 @@ class Rows:
     """Whether each point is solved, or known to have no solution. Any other point is undecided."""
     underflows: NDArray[np.bool_]
     """Whether a point has an output that is stored as 0 only because it is too small for float64."""
-    coordinates: Floats
-    """The root that float64 found, in the solver's unconstrained coordinates. It starts a more precise solve."""
     boundaries: Floats
     """Indexed by [0, boundary, point] for a phase boundary's value, such as delta_star, and [1, ...] for its error."""
     with_tiny_values: Callable[[PointTask], Solution]
@@ -72,8 +82,10 @@ class Rows:
     """The points that needed more than float64, by their index."""
     stopped: list[str] = field(default_factory=list)
     """Why the work ended early, if it did."""
-    elsewhere: dict[int, tuple["Rows", int]] = field(default_factory=dict)
-    """For each point that another model answers: that model's rows, and the point's index in them."""
+    starts: list[tuple[Indices, Floats]] = field(default_factory=list)
+    """Groups of points that may need a more precise solve, with their float64 roots in the solver's coordinates."""
+    elsewhere: list[tuple[Indices, "Rows"]] = field(default_factory=list)
+    """Groups of points that another model answers, each with that model's rows. A later group overrides an earlier."""
     with_formulas: Callable[["Rows", Sequence[str]], "Rows"] | None = None
     """Gives the same rows with further columns, for formulas such as "diff(error, delta)"."""
     is_tuned: bool = False
@@ -99,40 +111,39 @@ class Rows:
         floats = np.array([float(solution.values.get(name, math.nan)) for name in self.model.outputs])
         self.floats[:, index] = np.where(np.abs(floats) < UNDERFLOW, 0, floats)
 
-    def adopt(self, indices: list[int], other: "Rows") -> None:
-        """Let the rows of another model answer the points with these indices, in order."""
+    def adopt(self, indices: Indices, other: "Rows") -> None:
+        """Let the rows of another model answer the points with these indices, which are increasing."""
         self.floats[:, indices] = other.floats
         self.settled[indices] = other.settled
-        self.elsewhere.update({index: (other, place) for place, index in enumerate(indices)})
+        self.elsewhere.append((indices, other))
+        for index in indices[self._is_stored(indices)].tolist():
+            del self.solutions[index]
 
-    @cached_property
-    def own_indices(self) -> dict[str, NDArray[np.intp]]:
-        """Where each point's value of a parameter is in that parameter's own flattened array."""
-        return {name: own_positions(values.floats.shape, self.shape) for name, values in self.parameters.items()}
+    def _is_stored(self, indices: Indices) -> NDArray[np.bool_]:
+        return np.isin(indices, list(self.solutions))
 
     def point(self, index: int) -> dict[str, Expr]:
         """The exact values of the parameters in one row."""
-        return {name: self.parameters[name].exact(own.item(index)) for name, own in self.own_indices.items()}
+        return {name: values.exact(values.positions(self.shape, index)) for name, values in self.parameters.items()}
 
     def task(self, index: int) -> PointTask:
         """What is needed to solve one row at high precision: its point, and the float64 root if there is one."""
-        start = self.coordinates[:, index]
-        if not np.isfinite(start).all():
-            return self.point(index), None
-        guess = {unknown.name: float(value) for unknown, value in zip(self.model.unknowns, start, strict=True)}
-        return self.point(index), guess
+        for roots, place in _places_in(self.starts, index):
+            names = [unknown.name for unknown in self.model.unknowns]
+            return self.point(index), dict(zip(names, roots[:, place].tolist(), strict=True))
+        return self.point(index), None
 
-    def solution(self, index: int, only: Container[str] | None = None) -> Solution:
-        """The `Solution` in one row. If `only` names some outputs, the others may be left out, to save time.
+    def solution(self, index: int) -> Solution:
+        """The `Solution` in one row.
 
         A value that is 0 in the floats only because it is too small for them gets its digits here.
         """
-        if index in self.elsewhere:
-            other, place = self.elsewhere[index]
-            return other.solution(place)
-        if index not in self.solutions and self.settled[index] and self.underflows[index]:
-            self.solutions[index] = self.with_tiny_values(self.task(index))
         if index in self.solutions:
+            return self.solutions[index]
+        for other, place in _places_in(self.elsewhere, index):
+            return other.solution(place)
+        if self.settled[index] and self.underflows[index]:
+            self.solutions[index] = self.with_tiny_values(self.task(index))
             return self.solutions[index]
         model = self.model
         point = self.point(index)
@@ -140,7 +151,7 @@ class Rows:
             return undecided(model, point, self.digits, "; ".join(self.stopped))
         phase = model.phases[self.phases[index]] if model.phases else None
         floats = zip(model.outputs, self.floats[:, index].tolist(), strict=True)
-        values = {name: mp.make_mpf(libmp.from_float(x)) for name, x in floats if only is None or name in only}
+        values = {name: mp.make_mpf(libmp.from_float(x)) for name, x in floats}
         boundaries = {}
         if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
             # The solution's message explains such a phase by quoting its boundary.
@@ -150,33 +161,44 @@ class Rows:
 
     def statuses(self) -> NDArray[np.str_]:
         """The status of each point, in the grid's shape."""
-        by_phase = [
-            Status.NO_SOLUTION if phase.kind is PhaseKind.NO_SOLUTION else Status.SOLVED for phase in self.model.phases
-        ]
-        if not by_phase:
-            by_phase = [Status.SOLVED]
-        return self._labelled([*by_phase, Status.UNDECIDED], lambda row: row.status, Rows.statuses)
+        codes, outcomes = self.outcomes(np.arange(len(self)))
+        return np.array([str(outcome.status) for outcome in outcomes])[codes].reshape(self.shape)
 
     def phase_names(self) -> NDArray[np.str_]:
         """The name of each point's phase, or "" if it has none or is undecided."""
-        names = [phase.name for phase in self.model.phases]
-        return self._labelled([*names, ""], lambda row: row.phase or "", Rows.phase_names)
+        codes, outcomes = self.outcomes(np.arange(len(self)))
+        return np.array([outcome.phase for outcome in outcomes])[codes].reshape(self.shape)
 
-    def _labelled(
-        self, labels: list[str], of_solution: Callable[[Solution], str], of_rows: Callable[["Rows"], NDArray[np.str_]]
-    ) -> NDArray[np.str_]:
-        """A label for each point, found without building a `Solution` for each.
+    def outcomes(self, indices: Indices) -> tuple[NDArray[np.int32], list[Outcome]]:
+        """A few distinct outcomes, and for each of these points the position of its own. No `Solution` is built."""
+        known: dict[Outcome, int] = {}
 
-        `labels` has an entry for each phase, and a last one for undecided points. A point with a stored `Solution` is
-        labelled by `of_solution` instead, and one that other rows answer by `of_rows`.
-        """
-        other_rows = {rows for rows, _ in self.elsewhere.values()}
-        other_labels = {rows: of_rows(rows).ravel() for rows in other_rows}
-        special = {index: str(of_solution(solution)) for index, solution in self.solutions.items()}
-        special |= {index: str(other_labels[rows][place]) for index, (rows, place) in self.elsewhere.items()}
-        # NumPy fixes the length of an array's strings when it is made, so the special labels must be there at first.
-        wide_enough = np.array([*special.values(), *map(str, labels)])
-        by_phase = wide_enough[len(special) :]
-        result = by_phase[np.where(self.settled, self.phases, -1)]
-        result[list(special)] = list(special.values())
-        return result.reshape(self.shape)
+        def codes_of(outcomes: Iterable[Outcome]) -> NDArray[np.int32]:
+            return np.array([known.setdefault(outcome, len(known)) for outcome in outcomes], np.int32)
+
+        by_phase = [
+            (Status.NO_SOLUTION if phase.kind is PhaseKind.NO_SOLUTION else Status.SOLVED, phase.name)
+            for phase in self.model.phases
+        ]
+        by_phase = [*(by_phase or [(Status.SOLVED, "")]), (Status.UNDECIDED, "")]
+        usual = codes_of(Outcome(*pair, underflows) for pair in by_phase for underflows in (False, True)).reshape(-1, 2)
+        settled = self.settled[indices]
+        codes = usual[np.where(settled, self.phases[indices], -1), (settled & self.underflows[indices]).view(np.int8)]
+        for group, other in self.elsewhere:
+            near = np.flatnonzero((indices >= group[0]) & (indices <= group[-1]))
+            places = group.searchsorted(indices[near])
+            is_inside = group[places] == indices[near]
+            own_codes, own = other.outcomes(places[is_inside])
+            codes[near[is_inside]] = codes_of(own)[own_codes]
+        is_stored = self._is_stored(indices)
+        stored = (self.solutions[index] for index in indices[is_stored].tolist())
+        codes[is_stored] = codes_of(Outcome(row.status, row.phase or "", needs_solution=True) for row in stored)
+        return codes, list(known)
+
+
+def _places_in(groups: list[tuple[Indices, _Content]], index: int) -> Iterator[tuple[_Content, int]]:
+    """For each group that has a point, from the last: the group's content, and the point's place in it."""
+    for indices, content in reversed(groups):
+        place = int(indices.searchsorted(index))
+        if place < len(indices) and indices[place] == index:
+            yield content, place

@@ -1,24 +1,20 @@
 """Arranges the results of a sweep, for one model or several, as the headers, cells and notes of a printed table.
 
-Every export of a `Table` but JSON starts with `lay_out`. A printed line begins with its keys: the values of the
+Every export of a `Table` but JSON starts with a `SweepLayout`. A printed line begins with its keys: the values of the
 parameters that vary. Then each model has a column for each chosen output, and further ones for any simulation. A pivot
-is a parameter whose values are spread across the columns instead of down the lines, so that one printed line holds
-several rows of a table. For example, a grid of three deltas and two mus has six rows. With the pivot mu it is printed
-as three lines, each with the key delta and then `error` at mu=1 and at mu=2. Here a "row" is always a point of a table,
-and a "line" is what is printed.
+is a parameter whose values are spread across the columns instead of down the lines (`lines.py`).
+
+The headers and notes are made at once. The cells are made a *block* of lines at a time, so that a long table can be
+written without holding its text.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
 
-import numpy as np
-from mpmath import mp, mpf
+from mpmath import mpf
 from sympy import Expr
 
 from derive.errors import InputError
@@ -33,25 +29,19 @@ from numerics.results.arrangement import (
     shares_of,
     varying_parameters,
 )
+from numerics.results.cell_arrays import CellArray
 from numerics.results.columns import Columns, SideBySide
-from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, inches, read_words
-from numerics.results.solution import Solution, Status
-from numerics.support.decimals import digits_for_places, exact_decimal, fixed, mean_with_error, significant
-from numerics.support.progress import with_progress
-from numerics.support.values import own_positions
+from numerics.results.layout import Cell, Label, TableLayout, inches, read_words
+from numerics.results.lines import Lines
+from numerics.results.parameter_texts import look_alike, parameter_writer
+from numerics.results.sweep_cells import TableCells
+from numerics.support.decimals import exact_decimal
+from numerics.support.progress import report_progress
 
 _MOST_LABEL_DIGITS = 1000  # the search for digits that tell a parameter's values apart stops here
-_MISSING = {Status.NO_SOLUTION: "no solution", Status.UNDECIDED: "undecided"}
-
-_Origin = tuple[int, Expr | None]
-"""What a printed column reads from: the number of a table, and the pivot's value if that table has the pivot."""
-
-
-class _PrintedLine(NamedTuple):
-    """One printed line: the values of its keys, and for each origin the row of the table that belongs on it."""
-
-    keys: tuple[Expr, ...]
-    rows: dict[_Origin, int]
+_LINES_IN_A_BLOCK = 2**14
+_CELLS_IN_A_BLOCK = 2**20
+_MOST_HELD_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -60,50 +50,104 @@ class _Column:
 
     table: int
     name: str
+    pivot_place: int
     pivot_value: Expr | None
     part: str
     """`theory`, or a part of the simulation: `mean`, `stderr`, both as `simulation`, or a `share` of trials."""
 
 
-def lay_out(comparison: SideBySide, style: Style, for_machines: bool, most_rows: int | None = None) -> TableLayout:
+class SweepLayout:
     """The printed table for the first `most_rows` points of the grid, or for all of them.
 
     For machines, as in CSV, every parameter, the status and the phase get a column, and no cell holds two numbers.
+
+    Attributes:
+        head: The table without its lines.
     """
-    tables = comparison.tables
-    models = [table.model for table in tables]
-    names = chosen_columns(models, style.columns)
-    pivot = None if style.pivot is None else chosen_parameter(models, style.pivot)
-    first_point = {name: value for table in tables for name, value in table._rows.point(0).items()}
-    keys = [name for name in _shown_parameters(comparison, list(first_point), names, for_machines) if name != pivot]
-    if for_machines:
-        words = WORD_COLUMNS if pivot is None else ("status",)
-        names = list(dict.fromkeys([*names, *words]))
 
-    lines = _lines(tables, keys, pivot, most_rows)
-    columns = list(_columns(tables, names, lines, for_machines))
-    digits = _parameter_digits(tables, style, lines, columns, len(keys))
-    cells = _cells(tables, names, lines, columns, style, digits)
+    def __init__(self, comparison: SideBySide, style: Style, for_machines: bool, most_rows: int | None = None) -> None:
+        self._tables = tables = comparison.tables
+        self._style = style
+        models = [table.model for table in tables]
+        names = chosen_columns(models, style.columns)
+        pivot = None if style.pivot is None else chosen_parameter(models, style.pivot)
+        first_point = {name: value for table in tables for name, value in table._rows.point(0).items()}
+        keys = [name for name in _shown_parameters(comparison, list(first_point), names, for_machines) if name != pivot]
+        if for_machines:
+            words = WORD_COLUMNS if pivot is None else ("status",)
+            names = list(dict.fromkeys([*names, *words]))
 
-    own = {name: Label.chosen(words) for name, words in own_headers(models, style.headers, style.math).items()}
-    key_headers = [(own.get(name) or Label.name(name, latex_in(tables, name)),) for name in keys]
-    value_headers = [_header(column, tables, pivot, digits, own) for column in columns]
-    for name, sign in style.best_signs(models).items():
-        numbered = enumerate(columns, len(keys))
-        positions = [position for position, column in numbered if column.name == name and column.part == "theory"]
-        _mark_best(cells, positions, sign, len(keys))
+        self._lines = lines = Lines(tables, keys, pivot, most_rows)
+        self._columns = list(_columns(tables, names, lines, for_machines))
+        digits = _parameter_digits(tables, style, lines, keys if pivot is None else [*keys, pivot])
+        self._keys = {name: parameter_writer(lines.parameters[name], digits, lines.values_used(name)) for name in keys}
+        self._best_signs = style.best_signs(models)
 
-    constants = {name: value for name, value in first_point.items() if name not in (*keys, pivot)}
-    return TableLayout(
-        headers=(*key_headers, *value_headers),
-        rows=tuple(map(tuple, cells)),
-        notes=_notes(tables, constants, digits),
-        caption=None if style.caption is None else Label.chosen(read_words(style.caption, style.math)),
-        label=style.label,
-        keys=len(keys),
-        subject=models[0].name if len(models) == 1 else "",
-        width=inches("the table's width", style.table_width),
-    )
+        own = {name: Label.chosen(words) for name, words in own_headers(models, style.headers, style.math).items()}
+        key_headers = [(own.get(name) or Label.name(name, latex_in(tables, name)),) for name in keys]
+        value_headers = [_header(column, tables, pivot, digits, own) for column in self._columns]
+        constants = {name: value for name, value in first_point.items() if name not in (*keys, pivot)}
+        self.head = TableLayout(
+            headers=(*key_headers, *value_headers),
+            rows=(),
+            notes=_notes(tables, constants, digits),
+            caption=None if style.caption is None else Label.chosen(read_words(style.caption, style.math)),
+            label=style.label,
+            keys=len(keys),
+            subject=models[0].name if len(models) == 1 else "",
+            width=inches("the table's width", style.table_width),
+        )
+
+    def blocks(self) -> Iterator[list[CellArray]]:
+        """The columns of each block of lines, with the keys first."""
+        count = self._lines.count
+        length = max(1, min(_LINES_IN_A_BLOCK, _CELLS_IN_A_BLOCK // max(len(self.head.headers), 1)))
+        for start in range(0, count, length):
+            report_progress("rows", start, count)
+            yield self._block(slice(start, start + length))
+        report_progress("rows", count, count)
+
+    def _block(self, run: slice) -> list[CellArray]:
+        lines = self._lines
+        block = [CellArray.of_numbers(write(lines.key_positions(name, run))) for name, write in self._keys.items()]
+        for number, columns in groupby(self._columns, lambda column: column.table):
+            table = self._tables[number]
+            rows = lines.rows(table, run)
+            cells = TableCells(table, rows.ravel(), self._style)
+            made = {}  # the cells of a quantity at all the pivot's values are made together
+            for column in columns:
+                quantity = (column.name, column.part)
+                if quantity not in made:
+                    made[quantity] = cells.column(*quantity)
+                numbers, codes, others = made[quantity]
+                own = slice(column.pivot_place * rows.shape[1], (column.pivot_place + 1) * rows.shape[1])
+                block.append(CellArray(numbers[own], codes[own], others))
+        return block
+
+    def lines(self) -> Iterator[tuple[Cell, ...]]:
+        """The cells of each line."""
+        for block in self.blocks():
+            yield from zip(*(column.cells() for column in block), strict=True)
+
+    def whole(self) -> TableLayout:
+        """The table with all of its cells, and with the best ones marked."""
+        key_count = len(self._keys)
+        check_held_cells(self._lines.count * len(self._columns))
+        cells = list(map(list, self.lines()))
+        for name, sign in self._best_signs.items():
+            numbered = enumerate(self._columns, key_count)
+            positions = [position for position, column in numbered if column.name == name and column.part == "theory"]
+            _mark_best(cells, positions, sign, key_count)
+        return replace(self.head, rows=tuple(map(tuple, cells)))
+
+
+def check_held_cells(count: int) -> None:
+    """Refuse a table that must be held whole, if it has too many cells after its keys."""
+    if count > _MOST_HELD_CELLS:
+        raise InputError(
+            f"the table has {count:,} values, and LaTeX, macros and bold take at most {_MOST_HELD_CELLS:,}; "
+            "choose fewer points or columns, or write CSV"
+        )
 
 
 def _shown_parameters(comparison: SideBySide, parameters: list[str], names: list[str], for_machines: bool) -> list[str]:
@@ -116,133 +160,35 @@ def _shown_parameters(comparison: SideBySide, parameters: list[str], names: list
     return list(dict.fromkeys([*varying, *further]))
 
 
-def _lines(tables: Sequence[Columns], keys: list[str], pivot: str | None, most_rows: int | None) -> list[_PrintedLine]:
-    """The printed lines. Each point of the grid has its own, but with a pivot, points with equal keys share a line."""
-    shape = np.broadcast_shapes(*(table.shape for table in tables))
-    # A model that lacks some parameter has a smaller table, whose rows repeat over the grid.
-    own_rows = [own_positions(table.shape, shape).ravel() for table in tables]
-    lines: dict[object, _PrintedLine] = {}
-    for index in range(math.prod(shape))[:most_rows]:
-        rows = [int(own[index]) for own in own_rows]
-        points = [table._rows.point(row) for table, row in zip(tables, rows, strict=True)]
-        merged = {name: value for point in points for name, value in point.items()}
-        key_values = tuple(merged[name] for name in keys)
-        identity = index if pivot is None else key_values
-        line = lines.setdefault(identity, _PrintedLine(key_values, {}))
-        for number, point in enumerate(points):
-            pivot_value = None if pivot is None else point.get(pivot)
-            line.rows[number, pivot_value] = rows[number]
-    return list(lines.values())
-
-
 def _is_simulated(table: Columns, name: str) -> bool:
     """Whether a table has simulated means of this output."""
     experiment = table.model.experiment
     return bool(table.simulations and experiment and name in experiment.measures)
 
 
-def _columns(
-    tables: Sequence[Columns], names: list[str], lines: list[_PrintedLine], for_machines: bool
-) -> Iterator[_Column]:
+def _columns(tables: Sequence[Columns], names: list[str], lines: Lines, for_machines: bool) -> Iterator[_Column]:
     """The printed columns after the keys: by model, then by name, then by the pivot's value."""
-    origins = list(dict.fromkeys(origin for line in lines for origin in line.rows))
     simulated_parts = ("mean", "stderr") if for_machines else ("simulation",)
     for number, table in enumerate(tables):
-        pivot_values = [value for owner, value in origins if owner == number]
+        pivot_values = list(enumerate(lines.pivot_values(table)))
         for name in names:
             if name not in table.model.outputs and name not in WORD_COLUMNS:
                 continue
             parts = ("theory", *simulated_parts) if _is_simulated(table, name) else ("theory",)
-            for value in pivot_values:
-                yield from (_Column(number, name, value, part) for part in parts)
+            for place, value in pivot_values:
+                yield from (_Column(number, name, place, value, part) for part in parts)
         for name in shares_of(table):
-            yield from (_Column(number, name, value, "share") for value in pivot_values)
+            yield from (_Column(number, name, place, value, "share") for place, value in pivot_values)
 
 
-def _parameter_digits(
-    tables: Sequence[Columns], style: Style, lines: list[_PrintedLine], columns: list[_Column], key_count: int
-) -> int:
+def _parameter_digits(tables: Sequence[Columns], style: Style, lines: Lines, shown: list[str]) -> int:
     """The digits for the values of parameters: those of the outputs, or more if different values would look alike."""
     asked = tables[0]._asked_digits if style.decimals is None else style.decimals
     digits = max(style.digits or asked or 0, TABLE_DIGITS)
-    value_sets = [{line.keys[position] for line in lines} for position in range(key_count)]
-    value_sets.append({column.pivot_value for column in columns} - {None})
-
-    def look_alike(values: set[Expr]) -> bool:
-        return len({exact_decimal(value, digits) for value in values}) < len(values)
-
-    while digits < _MOST_LABEL_DIGITS and any(map(look_alike, value_sets)):
+    used = [(lines.parameters[name], lines.values_used(name)) for name in shown]
+    while digits < _MOST_LABEL_DIGITS and any(look_alike(values, digits, count) for values, count in used):
         digits *= 2
     return digits
-
-
-def _cells(
-    tables: Sequence[Columns],
-    names: list[str],
-    lines: list[_PrintedLine],
-    columns: list[_Column],
-    style: Style,
-    key_digits: int,
-) -> list[list[Cell]]:
-    """The cells of every printed line, with its keys first."""
-
-    @cache  # a grid repeats its few values
-    def key_cell(value: Expr) -> Cell:
-        return Cell(exact_decimal(value, key_digits))
-
-    cells = []
-    for line in with_progress("rows", lines):
-        solutions = {}
-        for (number, pivot_value), row in line.rows.items():
-            solutions[number, pivot_value] = tables[number]._rows.solution(row, names)
-        values = (_cell(tables[column.table], column, line, solutions, style) for column in columns)
-        cells.append([*map(key_cell, line.keys), *values])
-    return cells
-
-
-def _cell(
-    table: Columns, column: _Column, line: _PrintedLine, solutions: dict[_Origin, Solution], style: Style
-) -> Cell:
-    """The cell of one column on one line. `solutions` has the line's solution for each origin."""
-    origin = (column.table, column.pivot_value)
-    if origin not in line.rows:
-        return Cell.words("")
-    row = line.rows[origin]
-    solution = solutions[origin]
-    if column.name in WORD_COLUMNS:
-        return Cell.words(str(getattr(solution, column.name) or ""))
-    if column.part == "share":
-        share = table.simulations[row].shares.get(column.name)
-        return UNDEFINED if share is None else Cell(f"{share:.3f}")
-    result = solution if column.part == "theory" else table.simulations[row]
-    if result.status is not Status.SOLVED:
-        return Cell.no_number(_MISSING[result.status])
-    if column.name in solution.left_out:
-        return Cell.no_number(_MISSING[Status.UNDECIDED])
-    if isinstance(result, Solution):
-        return _number_cell(result[column.name], table.digits, style.digits or table._asked_digits, style.decimals)
-    estimate = result[column.name]
-    if math.isnan(estimate.mean):
-        return UNDEFINED
-    mean, stderr = mean_with_error(estimate.mean, estimate.stderr)
-    if column.part == "mean":
-        return Cell(mean)
-    if column.part == "stderr":
-        return Cell(stderr)
-    return Cell(mean, stderr=stderr)
-
-
-def _number_cell(value: mpf, known: int, digits: int | None, decimals: int | None) -> Cell:
-    """A value rounded to significant `digits`, or else to `decimals`. It may not show more digits than are `known`."""
-    if mp.isnan(value):
-        return UNDEFINED
-    if decimals is None:
-        needed = digits or TABLE_DIGITS
-    else:
-        needed = digits_for_places(value, decimals)
-    if needed > known:
-        raise InputError(f"that would show {needed:,} digits and {known:,} are known; sweep with more digits")
-    return Cell(significant(value, needed) if decimals is None else fixed(value, decimals))
 
 
 def _header(

@@ -6,15 +6,13 @@ solution or undecided) and a `phase`, the name of its regime, such as "separable
 get the numbers into NumPy, a figure or a paper, and to check them against simulated fits to finite data.
 
 `numerics.sweep` and `numerics.tabulate` return them. This module holds their public methods: reading a column,
-simulating, plotting and exporting. The values are stored in `rows.py`. An export first arranges them as rows and
-columns of text (`sweep_layout.py`), and then writes those in the format that is asked for (`renderers.py`).
+simulating, plotting and exporting. The values are stored in `rows.py`. They are written out by `sweep_export.py`.
 """
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -28,10 +26,9 @@ from numerics.results.columns import Columns
 from numerics.results.display import MOST_ROWS, in_a_notebook
 from numerics.results.layout import TableLayout
 from numerics.results.macros import macros
-from numerics.results.renderers import render
-from numerics.results.solution import JSON_VERSION, as_unknown_key, look_up
-from numerics.results.sweep_layout import lay_out
-from numerics.support.progress import with_progress
+from numerics.results.solution import as_unknown_key, look_up
+from numerics.results.sweep_export import export
+from numerics.results.sweep_layout import SweepLayout
 from numerics.support.workers import running
 
 if TYPE_CHECKING:
@@ -55,13 +52,12 @@ class _Exports:
                 texts += chosen_columns(models, choice)
         return replace(comparison, tables=tuple(table._with_formulas(texts) for table in comparison.tables))
 
-    def _written(self, format: str, style: Style, most_rows: int | None = None) -> str:
-        """The text of an export, cut to its first `most_rows` rows if that is given."""
-        comparison = self._with_columns(style.columns)
-        if format == "json":
-            return _as_json(comparison.tables, style.columns, most_rows)
-        layout = lay_out(comparison, style, for_machines=format == "csv", most_rows=most_rows)
-        return render(layout, format)
+    def _written(self, format: str, style: Style) -> str:
+        return "".join(self._pieces(format, style))
+
+    def _pieces(self, format: str, style: Style, most_rows: int | None = None) -> Iterator[str]:
+        """The text of an export in pieces, cut to its first `most_rows` rows if that is given."""
+        return export(self._with_columns(style.columns), format, style, most_rows)
 
     def to_latex(self, **style: Any) -> str:
         r"""A booktabs table that fits the page, ready for `\input`. With a caption it is wrapped in a float.
@@ -104,7 +100,7 @@ class _Exports:
         return macros(self._layout(Style(**style)), prefix)
 
     def _layout(self, style: Style, most_rows: int | None = None) -> TableLayout:
-        return lay_out(self._with_columns(style.columns), style, for_machines=False, most_rows=most_rows)
+        return SweepLayout(self._with_columns(style.columns), style, for_machines=False, most_rows=most_rows).whole()
 
     def _repr_html_(self) -> str:
         count = math.prod(np.broadcast_shapes(*(table.shape for table in self._comparison().tables)))
@@ -226,37 +222,11 @@ class Table(Columns, _Exports):
                 frame[f"{name}_{part}"] = [getattr(estimate, part, np.nan) for estimate in estimates]
         return frame
 
-    def _row_object(self, index: int, columns: Sequence[str] | None) -> dict[str, Any]:
-        """The JSON object of one row, with its simulation if there is one."""
-        row = _only(self.row(index).to_dict(), columns)
-        if self.simulations:
-            row["simulation"] = _only(self.simulations[index].to_dict(), columns)
-        return row
-
     def _comparison(self) -> Comparison:
         return Comparison((self,), tuple(self._rows.parameters))
 
     def __repr__(self) -> str:
         return f"<Table {self.model.name}, shape {self.shape}>"
-
-
-def _as_json(tables: Sequence[Table], columns: Sequence[str] | str | None, most_rows: int | None) -> str:
-    kept = None if columns is None else chosen_columns([table.model for table in tables], columns)
-    rows = []
-    for table in tables:
-        for index in with_progress("rows", range(len(table))[:most_rows]):
-            rows.append(table._row_object(index, kept))
-    return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
-
-
-def _only(result: dict[str, Any], columns: Sequence[str] | None) -> dict[str, Any]:
-    """A result's JSON object with only these columns among its values and enclosures. None keeps them all."""
-    if columns is None:
-        return result
-    for key in ("values", "enclosures"):
-        if isinstance(result.get(key), Mapping):
-            result[key] = {name: value for name, value in result[key].items() if name in columns}
-    return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from numerics.search.optimum import tuned_rows
 from numerics.support.arguments import Parameters, bind, by_name
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.intervals import is_interval
-from numerics.support.values import Values, check_size, range_size, read_values
+from numerics.support.values import Values, check_size, read_values, typed_size
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ def read_grid(
 
 def _size_of_range(parameter: Variable, given: object) -> int:
     with naming(parameter.name):
-        return range_size(given)
+        return typed_size(given)

@@ -35,24 +35,28 @@ def significant(value: mpf, digits: int, direction: Direction = "nearest") -> st
     is_a_float = bits <= 53 and abs(binary_exponent) < 900
     if direction == "nearest" and is_a_float:
         head, _, tail = f"{float(value):.{digits - 1}e}".partition("e")
-        return _write(head.replace(".", ""), int(tail))
+        return with_exponent(head.replace(".", ""), int(tail))
     exponent = decimal_exponent(value)
     for _ in range(2):  # rounding may carry into a further digit
         text = str(_scaled(value, digits - 1 - exponent, digits, direction))
         if len(text.lstrip("-")) <= digits:
             break
         exponent += 1
-    return _write(text, exponent + len(text.lstrip("-")) - digits)
+    return with_exponent(text, exponent + len(text.lstrip("-")) - digits)
 
 
 def fixed(value: mpf, places: int) -> str:
     """The value to a number of decimal places."""
     if not mp.isfinite(value):
         return str(float(value))
-    text = str(_scaled(value, places, max(digits_for_places(value, places), 1), "nearest"))
-    figures = text.lstrip("-").rjust(places + 1, "0")
+    return with_places(str(_scaled(value, places, max(digits_for_places(value, places), 1), "nearest")), places)
+
+
+def with_places(signed_figures: str, places: int) -> str:
+    """The text of an integer over 10^places, from the integer's figures."""
+    figures = signed_figures.lstrip("-").rjust(places + 1, "0")
     whole = figures[: len(figures) - places]
-    sign = "-" if text.startswith("-") else ""
+    sign = "-" if signed_figures.startswith("-") else ""
     if not places:
         return sign + whole
     return f"{sign}{whole}.{figures[-places:]}"
@@ -98,7 +102,7 @@ def _scaled(value: mpf, power: int, digits: int, direction: Direction) -> fmpz:
     return at_precision(bits_for(digits) + 64 + 2 * abs(power).bit_length(), compute)
 
 
-def _write(signed_figures: str, exponent: int) -> str:
+def with_exponent(signed_figures: str, exponent: int) -> str:
     """The text of d1.d2d3... × 10^exponent, from its figures d1d2d3... An exponent is written only if it is needed."""
     sign = "-" if signed_figures.startswith("-") else ""
     figures = signed_figures.lstrip("-")
@@ -126,12 +130,16 @@ def exact_decimal(value: Expr, digits: int) -> str:
         text = str(Decimal(scaled))
         signed_figures = text.rstrip("0")
         if not remainder and len(signed_figures) <= max(digits, _EXACT_DIGITS):
-            exponent = len(text.lstrip("-")) - 1 - places
-            if exponent <= _MOST_PADDED_EXPONENT:  # the zeros before the point are put back
-                sign_length = 1 if scaled < 0 else 0
-                signed_figures = signed_figures.ljust(sign_length + exponent + 1, "0")
-            return _write(signed_figures, exponent)
+            return in_full(signed_figures, len(text.lstrip("-")) - 1 - places)
     return significant(round_exact(value, digits), digits)
+
+
+def in_full(signed_figures: str, exponent: int) -> str:
+    """The text of an exact d1.d2d3... × 10^exponent, from its figures without the zeros at their end."""
+    if exponent <= _MOST_PADDED_EXPONENT:  # the zeros before the point are put back
+        sign_length = 1 if signed_figures.startswith("-") else 0
+        signed_figures = signed_figures.ljust(sign_length + exponent + 1, "0")
+    return with_exponent(signed_figures, exponent)
 
 
 def round_exact(value: Expr, digits: int) -> mpf:

@@ -2,7 +2,7 @@
 
 A sweep is solved in float64 for speed, but its results are promised for the exact values that the user gave, such as
 1/3. So `Values` keeps both: an array of floats, and a source that gives the exact value at any position on request. A
-range may have millions of points, so its exact values are computed only when they are asked for.
+range may have millions of points, so its exact values are computed only when they are asked for (`ranges.py`).
 """
 
 import math
@@ -15,13 +15,11 @@ from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
-from flint import arb
 from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.errors import InputError, naming, quoted
 from derive.formulas.printing import to_text
-from derive.formulas.special import exact_power
 from derive.formulas.spelling import say_how_read
 from derive.formulas.trees import proved_sign
 from derive.formulas.values import exact_value
@@ -31,6 +29,8 @@ from derive.wording import first_few
 from numerics.support.arguments import check_domain
 from numerics.support.exact import ball_of, exact_to_float
 from numerics.support.float64 import LARGEST_PARAMETER, SMALLEST_PARAMETER, UNIT, Floats
+from numerics.support.ranges import ExactRange
+from numerics.support.slabs import Indices, Slab, own_positions
 from numerics.support.workers import shielded
 
 MAX_POINTS = 10_000_000
@@ -49,58 +49,6 @@ class _ExactValues(Protocol):
 
 
 @dataclass(frozen=True)
-class _ExactRange:
-    """`count` values from `lower` to `upper`, both included: evenly spaced, or if `geometric`, in a constant ratio."""
-
-    lower: Expr
-    upper: Expr
-    count: int
-    geometric: bool
-
-    @property
-    def _steps(self) -> int:
-        return max(self.count - 1, 1)
-
-    def __getitem__(self, index: int) -> Expr:
-        share = sp.Rational(index, self._steps)
-        if share == 1:
-            return self.upper
-        if self.geometric:
-            return self.lower * exact_power(self.upper / self.lower, share)
-        return self.lower + (self.upper - self.lower) * share
-
-    def floats(self) -> Floats:
-        """The float nearest to each value. `numpy.linspace` rounds several times, so it may miss that."""
-        if not self.geometric and self.lower.is_Rational and self.upper.is_Rational:
-            steps = self._steps
-            denominator = self.lower.q * self.upper.q
-            lower = int(self.lower * denominator)
-            upper = int(self.upper * denominator)
-            if max(abs(lower), abs(upper), denominator) * steps < 2**52:  # then only the division rounds
-                return np.asarray((lower * steps + (upper - lower) * np.arange(self.count)) / (denominator * steps))
-        return self._in_balls()
-
-    @shielded
-    def _in_balls(self) -> Floats:
-        """The floats by way of Arb's interval arithmetic. A value that cancels too much there is taken exactly."""
-        # 128 bits leave ample room. A ball that keeps more than 64 of them is well beyond float64's 53.
-        with working_precision(128):
-            first, last = (ball_of(end) for end in (self.lower, self.upper))
-            steps = self._steps
-            shares = (arb(index) / steps for index in range(self.count))
-            if self.geometric:
-                growth = (last / first).log()
-                balls = (first * (growth * share).exp() for share in shares)
-            else:
-                balls = (first * (1 - share) + last * share for share in shares)
-            rounded = (
-                float(ball) if ball.rel_accuracy_bits() > 64 else exact_to_float(self[index])
-                for index, ball in enumerate(balls)
-            )
-            return np.fromiter(rounded, np.float64, self.count)
-
-
-@dataclass(frozen=True)
 class Values:
     """The values of one parameter: an array of `floats`, and the `source` of their exact values in flattened order.
 
@@ -109,12 +57,17 @@ class Values:
 
     floats: Floats
     source: _ExactValues | None = None
+    picks: Indices | None = None
+    """If these are only some of the source's values: the index there of each."""
 
     def exact(self, index: int) -> Expr:
         """The exact value at a position in the flattened array."""
         value = self._remembered.get(index)
         if value is None:
-            value = exact_value(float(self.floats.flat[index])) if self.source is None else self.source[index]
+            if self.source is None:
+                value = exact_value(float(self.floats.flat[index]))
+            else:
+                value = self.source[int(self.in_source(index))]
             if index < _MOST_REMEMBERED:
                 self._remembered[index] = value
         return value
@@ -142,15 +95,48 @@ class Values:
         """The same values laid along one axis of a grid that has so many `axes`."""
         return replace(self, floats=self.floats.reshape([-1 if k == axis else 1 for k in range(axes)]))
 
-    def picked(self, shape: tuple[int, ...], indices: list[int]) -> "Values":
+    def positions(self, shape: tuple[int, ...], points: Any) -> Any:
+        """For one point or an array of points of a flattened grid of that shape, the position of its value."""
+        return own_positions(self.floats.shape, shape, points)
+
+    def in_source(self, positions: Any) -> Any:
+        """The index in the source of the value at one position, or at each of an array of them."""
+        return positions if self.picks is None else self.picks[positions]
+
+    def picked(self, shape: tuple[int, ...], points: Indices) -> "Values":
         """The values at some points of a flattened grid of that shape."""
         if self.floats.size == 1:
             return replace(self, floats=self.floats.reshape(()))
-        positions = own_positions(self.floats.shape, shape).ravel()[indices]
-        floats = self.floats.ravel()[positions]
+        return self._at(self.positions(shape, points), (len(points),))
+
+    def within(self, shape: tuple[int, ...], slab: Slab) -> "Values":
+        """The values on a slab of a grid of that shape. They broadcast to the slab's shape."""
+        own = tuple(map(min, self.floats.shape, slab.shape[len(shape) - self.floats.ndim :]))
+        if own == self.floats.shape:
+            return self
+        first = self.positions(shape, slab.run.start)
+        return self._at(np.arange(first, first + math.prod(own)), own)
+
+    def _at(self, positions: Indices, own: tuple[int, ...]) -> "Values":
+        """The values at some positions, in the shape `own`."""
+        floats = self.floats.ravel()[positions].reshape(own)
         if self.source is None:
             return Values(floats)
-        return Values(floats, [self.source[position] for position in positions.tolist()])
+        return Values(floats, self.source, self.in_source(positions))
+
+    @property
+    def is_a_range(self) -> bool:
+        """Whether these are all the values of a range with different ends, so that they rise or fall strictly."""
+        return isinstance(self.source, ExactRange) and self.picks is None and self.source.lower != self.source.upper
+
+    def codes(self) -> Indices:
+        """A whole number for each value in flattened order. Two are equal just where the exact values are."""
+        if self.source is None:
+            return np.unique(self.floats.ravel(), return_inverse=True)[1]
+        if self.is_a_range:
+            return np.arange(self.floats.size)
+        seen: dict[Expr, int] = {}
+        return np.array([seen.setdefault(self.exact(index), len(seen)) for index in range(self.floats.size)])
 
     @property
     def varies(self) -> bool:
@@ -173,9 +159,11 @@ class Values:
         size = np.abs(flat)
         # A multiple of 1/1024 below 1e4 has at most 14 significant digits, so it is equal to its shortest decimal.
         is_exact = (size < 1e4) & (np.fmin(size, 1e4) * 1024 % 1 == 0)
-        if self.source is not None:
-            for index in np.flatnonzero(is_exact):
-                is_exact[index] = self.source[int(index)] == sp.Rational(float(flat[index]))
+        candidates = np.flatnonzero(is_exact)
+        if isinstance(self.source, ExactRange) and self.source.has_short_decimals:
+            is_exact[candidates] = self.source.may_end(self.in_source(candidates))
+        elif self.source is not None:
+            is_exact[candidates] = [self.exact(index) == sp.Rational(flat.item(index)) for index in candidates.tolist()]
         is_usable = is_exact | ((size > SMALLEST_PARAMETER) & (size < LARGEST_PARAMETER))
         bounds = np.where(is_exact, 0, UNIT * size)
         values, errors = np.where(is_usable, [flat, bounds], np.nan)
@@ -186,7 +174,7 @@ def read_values(parameter: Variable, given: Any) -> Values:
     """A value, an array, or the text `a,b,c`, `lo:hi:count` or `lo:hi:count:log`, checked against the domain."""
     with naming(parameter.name):
         values = as_values(given)
-    if parameter.integer and isinstance(values.source, _ExactRange):
+    if parameter.integer and isinstance(values.source, ExactRange):
         values = _as_whole_numbers(parameter.name, values)
     for index in _positions_to_check(parameter, values):
         check_domain(parameter, values.exact(int(index)))
@@ -201,7 +189,7 @@ def _positions_to_check(parameter: Variable, values: Values) -> Iterable[Any]:
         return {flat.argmin(), flat.argmax(), first_fraction}
     if parameter.integer:
         return range(flat.size)
-    if isinstance(values.source, _ExactRange):
+    if isinstance(values.source, ExactRange):
         return (0, flat.size - 1)
     # Several exact values may round to the least float, or to the greatest.
     is_inner = (flat > flat.min()) & (flat < flat.max())
@@ -280,19 +268,14 @@ def common_shape(parameters: dict[str, Values]) -> tuple[int, ...]:
     return shape
 
 
-def own_positions(own: tuple[int, ...], grid: tuple[int, ...]) -> NDArray[np.intp]:
-    """For each point of a grid, its position in a flattened array that is broadcast to the grid."""
-    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), grid)
+def typed_size(given: Any) -> int:
+    """How many values the text of a range or a list has, without making them; 1 for anything else."""
+    if not isinstance(given, str):
+        return 1
+    return _parse_range(given).count if ":" in given else len(_OUTER_COMMA.split(given))
 
 
-def range_size(given: Any) -> int:
-    """How many values a range has, without making them; 1 for anything else."""
-    if isinstance(given, str) and ":" in given:
-        return _parse_range(given).count
-    return 1
-
-
-def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _ExactRange | None:
+def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> ExactRange | None:
     """The range first:second:third read as MATLAB's start:step:stop, if it cannot be lo:hi:count; otherwise None.
 
     If it can be both, and looks as if steps were meant, a note says that it is read as lo:hi:count.
@@ -311,7 +294,7 @@ def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _ExactRange 
     if not may_be_a_count:
         check_size(count)
         say_how_read(f"{text} cannot be lo:hi:count, so it is read as start:step:stop")
-        return _ExactRange(first, last, count, geometric=False)
+        return ExactRange(first, last, count, geometric=False)
     lands_on_the_stop = steps.is_Integer and steps > 1 and not second.is_Integer
     if first >= second or lands_on_the_stop:
         same = f"{to_text(first)}:{to_text(last)}:{count}"
@@ -319,7 +302,7 @@ def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _ExactRange 
     return None
 
 
-def _parse_range(text: str) -> _ExactRange:
+def _parse_range(text: str) -> ExactRange:
     """Read lo:hi:count or lo:hi:count:log."""
     parts = [part.strip() for part in text.strip().removeprefix("[").removesuffix("]").split(":")]
     numbers = parts[:3]
@@ -331,7 +314,7 @@ def _parse_range(text: str) -> _ExactRange:
     if len(numbers) < 3 or options not in ([], ["log"]) or not re.fullmatch("[0-9]{1,30}", numbers[-1]):
         raise InputError(f"{quoted(text)} is not a range; write lo:hi:count or lo:hi:count:log")
     lower, upper, count = numbers
-    source = _ExactRange(exact_value(lower), exact_value(upper), int(count), geometric=bool(options))
+    source = ExactRange(exact_value(lower), exact_value(upper), int(count), geometric=bool(options))
     check_size(source.count)
     if source.count == 1 and source.lower != source.upper:
         raise InputError(f"{quoted(text)} has two ends but one point; use a count of 2 or more")

@@ -142,7 +142,7 @@ def test_a_signal_while_a_table_is_written_loses_no_row(run, tmp_path, monkeypat
         signal.raise_signal(signal.SIGINT)
         return render(*arguments)
 
-    monkeypatch.setattr("numerics.results.table.render", interrupted)
+    monkeypatch.setattr("numerics.results.sweep_export.render", interrupted)
     assert run("table bayes-error mu=1:2:50 -o", tmp_path / "out.csv").status == 130
     assert (tmp_path / "out.csv").read_text().count("solved") == 50
 
