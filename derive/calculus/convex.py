@@ -17,7 +17,7 @@ formula with the interval on which it applies.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import sympy as sp
@@ -29,6 +29,8 @@ from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.formulas.special import sigmoid, softplus, step
 from derive.formulas.stable import stabilize
 
@@ -74,11 +76,11 @@ class Convex:
         """Whether each piece is a polynomial of degree at most 2, so that the prox is piecewise linear."""
         return all(is_quadratic(piece, self.function.variable) for piece in self.function.pieces)
 
-    def times(self, factor: Expr) -> "Convex":
-        """The function times a positive factor."""
-        function = self.function.mapped(lambda piece: piece * factor)
+    def times(self, weight: Expr) -> "Convex":
+        """The function times a positive weight."""
+        function = self.function.mapped(lambda piece: piece * weight)
         joints = tuple(
-            Joint(joint.point, joint.value * factor, joint.left_slope * factor, joint.right_slope * factor)
+            Joint(joint.point, joint.value * weight, joint.left_slope * weight, joint.right_slope * weight)
             for joint in self.joints
         )
         return Convex(function, joints)
@@ -106,8 +108,8 @@ class Convex:
         if isinstance(part, Joint):
             return part.point, part.value
         z = self.function.variable
-        slope = part.formula.diff(z)
-        point = (x - scale * slope.xreplace({z: 0})) / (1 + scale * slope.diff(z))
+        slope = derivative(part.formula, z)
+        point = (x - scale * slope.xreplace({z: 0})) / (1 + scale * derivative(slope, z))
         return point, part.formula.xreplace({z: point})
 
     def prox(self, x: Symbol, scale: Expr) -> PiecewiseFunction:
@@ -121,7 +123,7 @@ class Convex:
         """min_z f(z) + (z - x)²/(2 scale), as a function of x, for quadratic pieces."""
         regions = self.regions(scale)
         solved = (self.solve_on(region.part, x, scale) for region in regions)
-        pieces = tuple(sp.factor(value + (point - x) ** 2 / (2 * scale)) for point, value in solved)
+        pieces = tuple(factor(value + (point - x) ** 2 / (2 * scale)) for point, value in solved)
         return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), pieces)
 
     def final_slope(self, side: int = 1) -> Expr:
@@ -131,9 +133,14 @@ class Convex:
         if piece is sp.oo:
             return side * sp.oo
         # SymPy takes limits only of its own functions.
-        slope = piece.diff(z).replace(
+        slope = derivative(piece, z).replace(
             lambda part: isinstance(part, sigmoid | softplus), lambda call: call.definition(*call.args)
         )
+        # A ratio of polynomials in z and in exponentials has the value that ∞ gives it, unless that is undefined.
+        if all(isinstance(call, sp.exp) for call in slope.atoms(sp.Function)) and _has_whole_powers(slope):
+            at_infinity = slope.xreplace({z: side * sp.oo})
+            if at_infinity.is_Rational:
+                return at_infinity
         try:
             if slope.atoms(sp.Function) - slope.atoms(sp.exp):
                 slope = slope.rewrite(sp.erfc)
@@ -142,13 +149,24 @@ class Convex:
             return sp.nan
 
 
+def _has_whole_powers(formula: Expr) -> bool:
+    return all(power.exp.is_Integer for power in formula.atoms(sp.Pow))
+
+
 def _shifted(point: Expr, scale: Expr, slope: Expr) -> Expr:
     """The x whose prox is this point, for this slope there."""
     return slope if slope.is_infinite else point + scale * slope
 
 
+@lru_cache(maxsize=1024)
 def is_quadratic(piece: Expr, variable: Symbol) -> bool:
-    return bool(not piece.has(variable) or (piece.is_polynomial(variable) and sp.degree(piece, variable) <= 2))
+    """Whether a formula is a polynomial of degree at most 2 in the variable."""
+    if not piece.has(variable):
+        return True
+    if not piece.is_polynomial(variable):
+        return False
+    curvature = derivative(derivative(piece, variable), variable)
+    return not curvature.has(variable) or not sp.expand(curvature).has(variable)
 
 
 def read_convex(expression: Expr, variable: Symbol, allows_steep_ends: bool = False) -> Convex:

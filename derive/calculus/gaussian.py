@@ -11,6 +11,7 @@ For example, E max(0, 1 - m - s·G) = s·T(1, (1 - m)/s). `expectation` is the e
 normals it takes one at a time.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -19,9 +20,10 @@ from sympy import Expr, Symbol
 
 from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, tested_by
 from derive.calculus.signs import known_sign
-from derive.calculus.tidy import around_calls
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_integral, is_unbounded
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi
 from derive.formulas.trees import sealed
 
@@ -80,12 +82,11 @@ def _with_infinite_pieces(function: PiecewiseFunction, mean: Expr, deviation: Ex
 def _taylor_coefficients(polynomial: Expr, x: Symbol, centre: Expr) -> list[tuple[int, Expr]]:
     """Each order k, with the coefficient of (x - centre)^k in the polynomial."""
     coefficients: list[tuple[int, Expr]] = []
-    derivative = polynomial
-    while derivative != 0:
+    while polynomial != 0:
         order = len(coefficients)
-        at_centre = around_calls(sp.factor, derivative.xreplace({x: centre}))
-        coefficients.append((order, at_centre / sp.factorial(order)))
-        derivative = derivative.diff(x)
+        at_centre = factor(polynomial.xreplace({x: centre}))
+        coefficients.append((order, at_centre / math.factorial(order)))
+        polynomial = derivative(polynomial, x)
     return coefficients
 
 

@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.formulas.operators import Operator
+from derive.formulas.quick import derivative
 
 
 def matrix(name: str) -> Symbol:
@@ -85,7 +86,7 @@ def pulled_back(slope: Expr, formula: Expr, direction: Symbol) -> Expr:
     if not formula.has(direction):
         return sp.S.Zero
     if formula.is_commutative and direction.is_commutative and not formula.has(Trace):
-        return slope * formula.diff(direction)
+        return slope * derivative(formula, direction)
     if direction.is_commutative:
         raise NotImplementedError(f"the gradient of the matrix formula {formula} in the number {direction}")
     if formula == direction:

@@ -11,6 +11,8 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.signs import is_nonnegative
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 
 _z = sp.Dummy("z", positive=True)
 
@@ -25,15 +27,15 @@ def rational_mean(
     if not formula.is_rational_function(x):
         return None
     masks: dict[Expr, Expr] = {}
-    top, bottom = sp.fraction(sp.factor(_masked(formula, x, masks)))
+    top, bottom = sp.fraction(factor(_masked(formula, x, masks)))
     unmask = {mask: part for part, mask in masks.items()}
     poles: dict[Expr, int] = {}  # the order of the pole at each x = -z
     transform = sp.S.Zero  # the resolvent, which only a pole needs
-    for factor in sp.Mul.make_args(bottom):
-        if not factor.has(x):
+    for part in sp.Mul.make_args(bottom):
+        if not part.has(x):
             continue
-        base, order = factor.as_base_exp()
-        slope = base.diff(x)
+        base, order = part.as_base_exp()
+        slope = derivative(base, x)
         if slope.has(x):
             return None
         transform = resolvent(_z)
@@ -57,15 +59,15 @@ def _mean_of_quotient(
     names = {sp.Dummy(): z for z in poles}
     divisor = sp.Mul(*((x + name) ** poles[z] for name, z in names.items()))
     polynomial = sp.Poly(sp.quo(sp.expand(top), sp.expand(divisor), x), x)
-    terms = [sp.factor(weight.xreplace(names)) * moment(k) for (k,), weight in polynomial.terms()]
+    terms = [factor(weight.xreplace(names)) * moment(k) for (k,), weight in polynomial.terms()]
     for name, z in names.items():
         order = poles[z]
         # The weights at a pole are the Taylor coefficients there of the function with that pole taken out.
         regular = top * (x + name) ** order / divisor
         for k in range(order):
-            weight = regular.diff(x, order - 1 - k).xreplace({x: -name}) / sp.factorial(order - 1 - k)
-            mean = (-1) ** k * transform.diff(_z, k) / sp.factorial(k)
-            terms.append(sp.factor(weight.xreplace(names)) * mean.xreplace({_z: z}))
+            weight = derivative(regular, x, order - 1 - k).xreplace({x: -name}) / sp.factorial(order - 1 - k)
+            mean = (-1) ** k * derivative(transform, _z, k) / sp.factorial(k)
+            terms.append(factor(weight.xreplace(names)) * mean.xreplace({_z: z}))
     return sp.Add(*terms)
 
 

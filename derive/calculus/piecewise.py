@@ -21,6 +21,7 @@ from derive.calculus.signs import known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.integral import is_unbounded
 from derive.formulas.printing import to_text
+from derive.formulas.quick import derivative
 from derive.formulas.special import step
 from derive.formulas.trees import guarded, put_in, sealed
 
@@ -137,10 +138,10 @@ def derivative_of(piece: Expr, variable: Symbol) -> Expr:
         if power.base.has(variable) and not power.exp.is_Integer and not power.exp.has(variable):
             masks[power] = sp.Dummy()
     masked = piece.xreplace(masks)
-    terms = [masked.diff(variable)]
+    terms = [derivative(masked, variable)]
     for power, mask in masks.items():
         base, exponent = power.args
-        terms.append(masked.diff(mask) * exponent * base ** (exponent - 1) * derivative_of(base, variable))
+        terms.append(derivative(masked, mask) * exponent * base ** (exponent - 1) * derivative_of(base, variable))
     return sp.Add(*terms).xreplace({mask: power for power, mask in masks.items()})
 
 

@@ -17,10 +17,13 @@ from functools import cache, lru_cache
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.glances import Signs, signs_at_points, signs_in_form
 from derive.calculus.ranges import range_of
 from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
+from derive.formulas.quick import length
+from derive.formulas.ratios import factor
 from derive.formulas.stable import MOST_TERMS, expanded_size
 from derive.formulas.trees import guarded, is_constant, proved_sign, put_in, sealed
 
@@ -108,6 +111,33 @@ def _below_upper_end(lower: Expr, upper: Expr) -> Expr:
     return upper - somewhere_between(sp.S.Zero, upper - lower)
 
 
+@lru_cache(maxsize=4096)
+def _signs_at_a_glance(value: Expr) -> Signs | None:
+    """The signs that a formula's form allows, as it is or else factored with its parameters inside their domains."""
+    signs = signs_in_form(value)
+    if _only(signs) is not None or length(value) > _MOST_TO_EXPAND or not _is_rational(value):
+        return signs
+    inside = _inside_domains(value)
+    if expanded_size(inside) > MOST_TERMS:
+        return signs
+    factored = signs_in_form(factor(inside))
+    if signs is None or factored is None:
+        return signs or factored
+    return signs & factored
+
+
+def _is_rational(value: Expr) -> bool:
+    """Whether a formula is a ratio of polynomials in its symbols, with rational weights."""
+    if value.is_Add or value.is_Mul or (value.is_Pow and value.exp.is_Integer):
+        return all(map(_is_rational, value.args))
+    return bool(value.is_Rational or (value.is_Symbol and value.is_real))
+
+
+def _only(signs: Signs | None) -> int | None:
+    """The sign, if there is just one."""
+    return min(signs) if signs is not None and len(signs) == 1 else None
+
+
 def _sign_among(forms: Iterable[Expr]) -> int | None:
     """The sign of the first form whose sign SymPy can tell."""
     for form in forms:
@@ -125,6 +155,8 @@ def _quick_sign(value: Expr) -> int | None:
     """`known_sign` without SymPy's full simplification, for the many small questions that ranges raise."""
     if is_constant(value):
         return proved_sign(value)
+    if (sign := _only(_signs_at_a_glance(value))) is not None:
+        return sign
     return _sign_among(map(sealed, _quick_rewritings(sealed(value))))
 
 
@@ -138,7 +170,16 @@ def known_sign(value: Expr) -> int | None:
     """The sign -1, 0 or 1 that a formula has for every value of its symbols; None if none is shown."""
     if is_constant(value):
         return proved_sign(value)
+    if (sign := _only(_signs_at_a_glance(value))) is not None:
+        return sign
+    if len(set(signs_at_points(value))) > 1:
+        return None
     return _sign_among(_forms(value))
+
+
+def is_always_zero(value: Expr) -> bool:
+    """Whether a formula is shown to be 0 for every value of its symbols."""
+    return not any(signs_at_points(value)) and known_sign(value) == 0
 
 
 def sign_of(value: Expr) -> int:
@@ -149,11 +190,17 @@ def sign_of(value: Expr) -> int:
     return sign
 
 
+@lru_cache(maxsize=4096)
 def is_nonnegative(value: Expr) -> bool:
     """Whether a formula is shown never to be negative."""
+    signs = _signs_at_a_glance(value)
+    if signs is not None and -1 not in signs:
+        return True
+    if -1 in signs_at_points(value):
+        return False
     return any(form.is_extended_nonnegative for form in _forms(value))
 
 
 def is_finite(value: Expr) -> bool:
     """Whether a formula is shown always to be a real number."""
-    return any(form.is_real for form in _forms(value))
+    return signs_in_form(value) is not None or any(form.is_real for form in _forms(value))

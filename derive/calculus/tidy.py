@@ -1,18 +1,22 @@
 """Shorter forms of derived formulas, so that a model's equations read as they would in a paper.
 
 SymPy's general simplifier is slow on sums of Gaussian moments and integrals, and rewrites their arguments. These
-functions only factor and collect. `around_calls` and `tidy` replace each function call by a symbol meanwhile, so what
-is inside it stays as it is. Every result equals the formula that was given.
+functions only factor and collect. What is inside a function call stays as it is.
+Every result equals the formula that was given.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
 
+from derive.formulas.quick import length, with_common_factors_out
+from derive.formulas.ratios import factor
+
 # Beyond these sizes a rewriting is not tried, since it could take long.
 _FEW_TERMS = 10
-_FEW_OPERATIONS = 60
+_FEW_OPERATIONS = 70
 
 
 def _calls(formula: Expr) -> set[Expr]:
@@ -29,26 +33,24 @@ def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
     return rewrite(formula.xreplace(masks)).xreplace({mask: part for part, mask in masks.items()})
 
 
+@lru_cache(maxsize=1024)
 def tidy(formula: Expr) -> Expr:
     """A small formula with no function calls, factored; any other formula with its common factors taken out."""
-    if not _calls(formula) and sp.count_ops(formula) < _FEW_OPERATIONS:
-        return min(sp.factor(formula), formula, key=_length_as_product)
-    return around_calls(lambda masked: sp.factor_terms(masked, sign=False), formula)
-
-
-def _length_as_product(form: Expr) -> Expr:
-    """The number of operations in a product. Any other form counts as longer than every product."""
-    return sp.count_ops(form) if form.is_Mul else sp.oo
+    if length(formula) >= _FEW_OPERATIONS or _calls(formula):
+        return with_common_factors_out(formula)
+    factored = factor(formula)
+    is_shorter_already = formula.is_Mul and (not factored.is_Mul or length(formula) < length(factored))
+    return formula if is_shorter_already else factored
 
 
 def compact(rational: Expr) -> Expr:
     """A rational function, factored, with each factor that is a sum collected in the symbol that makes it shortest."""
 
-    def gathered(factor: Expr) -> Expr:
-        if not factor.is_Add or len(factor.args) > _FEW_TERMS:
-            return factor
-        forms = [sp.collect(factor, symbol, sp.factor) for symbol in sorted(factor.free_symbols, key=str)]
-        return min([factor, *forms], key=sp.count_ops)
+    def gathered(part: Expr) -> Expr:
+        if not part.is_Add or len(part.args) > _FEW_TERMS:
+            return part
+        forms = [sp.collect(part, symbol, factor) for symbol in sorted(part.free_symbols, key=str)]
+        return min([part, *forms], key=sp.count_ops)
 
-    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(rational)))
+    powers = (part.as_base_exp() for part in sp.Mul.make_args(factor(rational)))
     return sp.Mul(*(gathered(base) ** exponent for base, exponent in powers))

@@ -25,10 +25,12 @@ import sympy as sp
 from flint import arb, arb_mat, ctx
 from sympy import Expr, Symbol
 
-from derive.closed_forms.rational import factored, factors_of, length, shortest, simplest
+from derive.closed_forms.rational import MOST_TERMS, factored, shortest, simplest
 from derive.closed_forms.series import NoSeries, Series
 from derive.formulas.integral import Bound, GaussianIntegral
 from derive.formulas.listed import Pick
+from derive.formulas.quick import length
+from derive.formulas.ratios import factors_of
 from derive.formulas.special import Phi
 
 BallEvaluator = Callable[[Expr, Mapping[Symbol, arb]], arb]
@@ -265,7 +267,7 @@ class Orders:
 
     def _vanishing_factor(self, equation: Expr) -> Expr:
         """The factor of a constraint that vanishes at the constants' values, or the whole constraint if none does."""
-        factors = factors_of(factored(equation)) or [(equation, 1)]
+        factors = factors_of(factored(equation), MOST_TERMS) or [(equation, 1)]
         own = (base for base, power in factors if power > 0 and base.free_symbols & set(self.constants))
         return next((base for base in own if self._value(base).contains(0)), equation)
 

@@ -16,7 +16,8 @@ from sympy import Expr, Symbol
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms import rational
-from derive.closed_forms.rational import length, shortest, simplest
+from derive.closed_forms.rational import shortest, simplest
+from derive.formulas.quick import length
 from derive.model import Model, equation
 
 # In operations: a square root at least this long is given a name, and a formula this long is not factored.

@@ -33,7 +33,9 @@ from sympy import Expr, Symbol
 from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, VALUE
 from derive.calculus.convex import Convex
 from derive.calculus.signs import known_sign
-from derive.closed_forms.rational import factored, factors_of, length, shortest
+from derive.closed_forms.rational import MOST_TERMS, factored, shortest
+from derive.formulas.quick import length
+from derive.formulas.ratios import factors_of
 from derive.formulas.trees import put_in
 from derive.limits.fixed_point import state_equations
 from derive.limits.potential import Potential
@@ -242,7 +244,7 @@ def _solved_for(residual: Expr, mean: Expr) -> dict[Expr, Expr]:
 
 def _arranged(residual: Expr) -> sp.Eq:
     """The equation residual = 0, cleared of denominators and with the means on the right."""
-    factors = factors_of(factored(residual)) or [(residual, 1)]
+    factors = factors_of(factored(residual), MOST_TERMS) or [(residual, 1)]
     with_means = [base for base, power in factors if power > 0 and base.has(*_MEANS)]
     numerator = sp.Mul(*with_means) if with_means else sp.numer(factored(residual))
     terms_by_has_mean = sp.sift(sp.Add.make_args(numerator), lambda term: term.has(*_MEANS))

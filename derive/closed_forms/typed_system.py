@@ -26,11 +26,11 @@ from sympy import Basic, Expr, Symbol
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM, NORM_SLOPE, SLOPE
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
-from derive.closed_forms.rational import length
 from derive.closed_forms.system import SmallestSystem, with_functions
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
+from derive.formulas.quick import length
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
 from derive.limits.potential import Potential

@@ -22,6 +22,7 @@ z = x - step above.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import sympy as sp
@@ -35,6 +36,8 @@ from derive.denoisers.cusps import from_a_cusp
 from derive.denoisers.denoiser import Proximal
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 
 # The algebra is done on these placeholders, which is much quicker than on the formulas that they stand for.
 INPUT = sp.Dummy("x", real=True)
@@ -58,13 +61,18 @@ class ProxInput(NamedTuple):
 
     def filled(self, result: Expr) -> Expr:
         """A result, with this input in place of the placeholders."""
-        if self.load == 0:
-            deviation = self.noise
-        else:
-            deviation = sp.sqrt(sp.together(self.load**2 + self.noise**2))
+        deviation = _whole_deviation(self.load, self.noise)
         return result.xreplace(
             {_mean: self.mean, _load: self.load, _noise: self.noise, _deviation: deviation, STEP: self.scale}
         )
+
+
+@lru_cache(maxsize=256)
+def _whole_deviation(load: Expr, noise: Expr) -> Expr:
+    """The deviation of load·LATENT + noise·G."""
+    if load == 0:
+        return noise
+    return sp.sqrt(sp.together(load**2 + noise**2))
 
 
 @dataclass(frozen=True)
@@ -131,10 +139,10 @@ class ConvexProx(ScalarProx):
         standardized = (known[INPUT] - mean) / deviation
         integrals = []
         for lower, upper, piece in branches_of(formula.xreplace(known), PROX, part.lower, part.upper):
-            factor = piece / known[GAIN] / deviation
-            integral = from_a_cusp(factor, standardized, known[VALUE], lower, upper)
+            weight = piece / known[GAIN] / deviation
+            integral = from_a_cusp(weight, standardized, known[VALUE], lower, upper)
             if integral is None:
-                integral = gaussian_integral(factor, standardized, deviation, PROX, lower, upper)
+                integral = gaussian_integral(weight, standardized, deviation, PROX, lower, upper)
             integrals.append(integral)
         return sp.Add(*integrals)
 
@@ -213,7 +221,7 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
     def input_at(z: Expr) -> Expr:
         if z.is_infinite:
             return z
-        return z + STEP * part.formula.diff(variable).subs(variable, z)
+        return z + STEP * derivative(part.formula, variable).subs(variable, z)
 
     # The formula is cut in terms of the prox first, because the order of its breakpoints is plain there.
     branches = []
@@ -222,6 +230,7 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
     return branches
 
 
+@lru_cache(maxsize=256)
 def _on_a_line(function: Convex, part: Branch | Joint, needs_norm_slope: bool) -> dict[Symbol, Expr]:
     """The `QUANTITIES` as formulas in the input x, on a kink or a quadratic piece."""
     variable = function.function.variable
@@ -229,9 +238,15 @@ def _on_a_line(function: Convex, part: Branch | Joint, needs_norm_slope: bool) -
     if isinstance(part, Joint):
         slope = (INPUT - point) / STEP
     else:
-        slope = part.formula.diff(variable)
-    slope = sp.factor(slope.xreplace({variable: point}))
-    known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(INPUT), GAIN: point.diff(INPUT)}
+        slope = derivative(part.formula, variable)
+    slope = factor(slope.xreplace({variable: point}))
+    known = {
+        PROX: point,
+        VALUE: value,
+        SLOPE: slope,
+        CURVATURE: derivative(slope, INPUT),
+        GAIN: derivative(point, INPUT),
+    }
     if not needs_norm_slope:
         return known
     # The prox's own change with the norm drops out of the envelope's, unless a kink carries the prox along.

@@ -279,7 +279,7 @@ def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Vari
         return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * square_force))
     update = point.updates[unknown.symbol]
     if unknown.domain == POSITIVE:
-        return sp.log(unknown.symbol) - sp.log(update)
+        return sp.log(unknown.symbol) - sp.log(update, evaluate=bool(update.is_Rational))
     return (unknown.symbol - update) / unknown.scale
 
 

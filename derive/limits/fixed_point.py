@@ -32,6 +32,8 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.tidy import compact, tidy
 from derive.errors import InputError
 from derive.formulas.integral import is_unbounded
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.limits.potential import Potential
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
@@ -95,7 +97,7 @@ def _variance_update(data: Data, updates: dict[Symbol, Expr]) -> Expr:
     variance.
     """
     overlaps = {name: updates[name] for name in (s.m, s.q)}
-    is_linear = not any(data.variance.diff(name).has(*overlaps) for name in overlaps)
+    is_linear = not any(derivative(data.variance, name).has(*overlaps) for name in overlaps)
     if not is_linear:
         return data.variance.xreplace(overlaps)
     # Written as one mean, ρ₀ - 2m + q is the mean of a square, and nothing cancels when it is small.
@@ -171,7 +173,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
         """The polynomial that the unknown's equation makes 0."""
         difference = point.balance if unknown == s.bias else unknown - point.updates[unknown]
         assert difference is not None
-        return sp.numer(sp.factor(difference.xreplace(hats).xreplace(masks)))
+        return sp.numer(factor(difference.xreplace(hats).xreplace(masks)))
 
     root = _positive_root(residual(s.V))
     if root is None:
@@ -205,7 +207,7 @@ def _positive_root(polynomial: Expr) -> Expr | None:
         return None
     # The signs are chosen so that c < 0. With a ≥ 0, at most one root is then positive.
     padded = [0, *coefficients][-3:]
-    a, b, c = (sp.factor(-constant_sign * value) for value in padded)
+    a, b, c = (factor(-constant_sign * value) for value in padded)
     if a == 0:
         return -c / b
     if not is_nonnegative(a):

@@ -23,7 +23,7 @@ becomes (m̂²c²·E w0² + q̂)/(λ + V̂)².
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -33,7 +33,7 @@ from derive.calculus.convex import Convex, read_convex
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
-from derive.calculus.tidy import around_calls, tidy
+from derive.calculus.tidy import tidy
 from derive.denoisers.denoiser import Argument, DenoiserSide, Proximal
 from derive.denoisers.prox import ProxInput
 from derive.designs.gaussian import GaussianDesign, HeldNorm, Overlaps
@@ -41,6 +41,8 @@ from derive.errors import InputError
 from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum, Stationary
 from derive.formulas.printing import to_text
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.formulas.special import Phi, phi
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
@@ -164,7 +166,7 @@ class Potential:
                 group = group._replace(values={**group.values, **indicators})
             mean, own = split_off(centre.xreplace(group.values), s.own_normal)
             load = sp.S.Zero
-            is_linear_in_latent = not mean.diff(LATENT).has(LATENT)
+            is_linear_in_latent = not derivative(mean, LATENT).has(LATENT)
             if is_linear_in_latent:
                 mean, load = split_off(mean, LATENT)
             own_variance = variance.xreplace(group.values)
@@ -263,7 +265,7 @@ class Potential:
                 pairs[call] = 1 - mirrored if isinstance(call, Phi) else mirrored
         if not pairs:
             return formula
-        return around_calls(sp.factor, formula.xreplace(pairs))
+        return factor(formula.xreplace(pairs))
 
     def _over_samples(self, mean: Expr) -> Expr:
         """A `SampleMean` or a `FreshMean`, summed over the groups of samples.
@@ -311,7 +313,7 @@ class Potential:
         for case in data.covariates.seen:
             values = self._values_in(case)
             # The prox's input is linear in the true weight's shape, with this slope.
-            load = point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}).diff(s.shape)
+            load = derivative(point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}), s.shape)
             if found := among_weights(case.shape, load, data.signal_scale, penalty, body):
                 if found.is_certain:
                     return found.value
@@ -380,7 +382,7 @@ def _without_step(formula: Expr) -> Expr:
 
 def _with_step_cancelled(product: Expr) -> Expr:
     """One product, with V̂ multiplied into the factors that are sums with 1/V̂ in them."""
-    powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+    powers = [part.as_base_exp() for part in sp.Mul.make_args(product)]
     # V̂ᵏ·(a + b)ᵏ becomes (V̂·a + V̂·b)ᵏ, where the sum contains Gaussian moments.
     for base, exponent in powers:
         is_power_of_a_sum = base.is_Add and exponent.is_Integer and exponent > 0
@@ -393,10 +395,16 @@ def _with_step_cancelled(product: Expr) -> Expr:
     for base, exponent in powers:
         is_plain_sum = exponent.is_Integer and base.is_Add and not base.atoms(sp.Function)
         if is_plain_sum and base.has(1 / s.V_hat) and (has_factor or exponent < 0):
-            fractions[base] = sp.together(base)
+            fractions[base] = _together(base)
     if not fractions:
         return product
     return sp.Mul(*(fractions.get(base, base) ** exponent for base, exponent in powers))
+
+
+@lru_cache(maxsize=256)
+def _together(total: Expr) -> Expr:
+    """A sum over a common denominator. The same few sums occur in every mean."""
+    return sp.together(total)
 
 
 def _has_step_outside_calls(total: Expr) -> bool:
@@ -411,5 +419,5 @@ def _quick_to_evaluate(given: Expr) -> Expr:
         return given
     has_only_list_entries = given.atoms(sp.Function) == given.atoms(Pick)
     if has_only_list_entries:
-        return around_calls(sp.factor, given)
+        return factor(given)
     return tidy(given)

@@ -37,8 +37,9 @@ from derive.calculus.families import Drawn
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.piecewise import PiecewiseFunction, branches_of, derivative_of
-from derive.calculus.signs import known_sign
+from derive.calculus.signs import is_always_zero
 from derive.calculus.tidy import around_calls
+from derive.formulas.quick import derivative
 from derive.formulas.trees import contains, term_of
 from derive.limits.potential import Potential
 from derive.model import Symmetry
@@ -56,7 +57,7 @@ def _of_labels(potential: Potential) -> list[Expr]:
     for entry in potential.inputs:
         mean = entry.mean.xreplace({s.bias: sp.S.Zero})
         law = (mean, entry.load, entry.own, entry.variance, entry.scale, potential.loss_of(entry))
-        label = entry.mean.diff(s.bias)
+        label = derivative(entry.mean, s.bias)
         totals[law] += label * entry.group.weight
     return list(totals.values())
 
@@ -85,7 +86,7 @@ def _of_residuals(potential: Potential) -> list[Expr]:
         mean = entry.mean.xreplace({s.bias: sp.S.Zero}) + entry.load * LATENT
         laws.append(_ResidualLaw(entry.group.weight, mean, entry.own**2))
     if loss.is_quadratic and not loss.joints:
-        slope = loss.function.pieces[0].diff(s.t)
+        slope = derivative(loss.function.pieces[0], s.t)
         return [slope.xreplace({s.t: _mean_residual(laws)})]
     # A law is symmetric exactly when the odd part of its moment generating function vanishes.
     odd = sp.Add(*(_odd_part(*law) for law in laws))
@@ -163,7 +164,7 @@ def _vanishes(formula: Expr) -> bool:
     pieces = [formula]
     if formula.has(LATENT):
         pieces = [branch.formula for branch in branches_of(formula, LATENT)]
-    return all(is_zero(term_of(piece)) or known_sign(piece) == 0 for piece in pieces)
+    return all(is_zero(term_of(piece)) or is_always_zero(piece) for piece in pieces)
 
 
 def has_balance(potential: Potential) -> bool:

@@ -35,11 +35,11 @@ from derive.calculus.gaussian import expectation
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN, Law, over_hidden
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.spectra import Autoregressive
-from derive.calculus.tidy import around_calls
 from derive.designs.gaussian import Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Entries, Pick
 from derive.formulas.printing import to_text
+from derive.formulas.ratios import factor
 from derive.formulas.trees import put_in
 from derive.problems import symbols as s
 from derive.problems.notation import Distributed, Share
@@ -80,7 +80,7 @@ class Case(NamedTuple):
         """The case's proportion times the mean of a formula that has already been averaged over `LATENT`."""
         inner = over_hidden(self.share * given, [OTHER_HIDDEN])
         if self.late and not any(call.has(*self.late) for call in inner.atoms(sp.Function)):
-            inner = around_calls(sp.factor, inner)
+            inner = factor(inner)
         return over_hidden(inner.xreplace(self.late), [HIDDEN])
 
 
