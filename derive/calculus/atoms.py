@@ -127,8 +127,8 @@ class RandomValue:
         if is_random(shift):
             return None
         if isinstance(variable, Pick):
-            numbers = variable.entries.numbers
-            return ClosedInterval(shift + min(numbers), shift + max(numbers))
+            least, greatest = variable.entries.extremes()
+            return ClosedInterval(shift + least, shift + greatest)
         if is_random(variable.family):
             return None
         ends = (variable.family.least, variable.family.greatest)

@@ -158,7 +158,8 @@ class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
 
     @property
     def least(self) -> Expr:
-        return min(self.args[0].numbers)
+        least, _ = self.args[0].extremes()
+        return least
 
 
 class Integrated(Family):

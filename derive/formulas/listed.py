@@ -55,6 +55,11 @@ class Entries(AtomicExpr):
     def sort_key(self, order: Any = None) -> Any:
         return self.class_key(), (1, (str(self._hash),)), sp.S.One.sort_key(), sp.S.One
 
+    def extremes(self) -> tuple[sp.Rational, sp.Rational]:
+        """The least and the greatest number."""
+        exact = [fmpq(number.p, number.q) for number in self.numbers]  # SymPy is slow to compare
+        return self.numbers[exact.index(min(exact))], self.numbers[exact.index(max(exact))]
+
     def written(self, dots: str) -> str:
         """The numbers with commas between them. A long list is cut short with `dots`, and its numbers are rounded."""
         if len(self.numbers) <= _SHOWN:

@@ -28,7 +28,7 @@ from derive.errors import InputError, quoted
 from derive.formulas.listed import Entries, rational_sign
 from derive.terms.algebra import signed, simplify
 from derive.terms.identities import is_zero, sign_of
-from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol
+from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol, table
 
 Naming = Callable[[sp.Symbol], Term]
 """Gives the term for each SymPy symbol."""
@@ -63,6 +63,11 @@ def _by_name(variable: sp.Symbol) -> Term:
     return symbol(variable.name)
 
 
+@lru_cache(maxsize=64)
+def _table_of(entries: Entries) -> Term:
+    return table(Fraction(entry.p, entry.q) for entry in entries.numbers)
+
+
 def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Callable[[Basic], Term]:
     """A function from expressions to their terms. What has no operation in a term is refused, never passed through.
 
@@ -84,7 +89,7 @@ def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Ca
         if isinstance(expression, sp.Heaviside):
             return convert(expression.rewrite(sp.Piecewise))
         if isinstance(expression, Entries):
-            return Term("table", *map(convert, expression.numbers))
+            return _table_of(expression)
         if not expression.args and expression in _ATOMS:
             return _ATOMS[expression]
         if isinstance(expression, sp.Piecewise):

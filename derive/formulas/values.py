@@ -5,6 +5,7 @@ The value may be an integer, a fraction, a float, a `Decimal`, an mpmath or SymP
 read as the shortest decimal that rounds to it. What is not a finite real number raises `InputError`.
 """
 
+import math
 import numbers
 import re
 from decimal import Decimal
@@ -31,6 +32,8 @@ _LONGEST_DECIMAL = 100  # longer text goes through the parser, which has limits 
 
 def exact_value(value: object) -> Expr:
     """A finite real number, exactly. A float means its shortest decimal, so 0.1 is 1/10."""
+    if isinstance(value, float) and math.isfinite(value):  # first, since a list may hold thousands
+        return sp.Rational.from_coprime_ints(*Decimal(str(value)).as_integer_ratio())
     if isinstance(value, bool):
         raise InputError(f"{value} is not a number; pass 0 or 1")
     if isinstance(value, numbers.Rational):

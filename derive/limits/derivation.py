@@ -43,6 +43,7 @@ from derive.limits.potential import Potential
 from derive.limits.shares import vanishing_shares
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
+from derive.model.equations import log_ratio
 from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.notation import FreshMean, Loss, SampleMean, WeightMean
@@ -279,7 +280,7 @@ def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Vari
         return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * square_force))
     update = point.updates[unknown.symbol]
     if unknown.domain == POSITIVE:
-        return sp.log(unknown.symbol) - sp.log(update, evaluate=bool(update.is_Rational))
+        return log_ratio(unknown.symbol, update)
     return (unknown.symbol - update) / unknown.scale
 
 

@@ -1,7 +1,7 @@
 """Equations that stay equations.
 
 SymPy turns `Eq(a, b)` into True or False whenever it can decide it, also after a substitution. A model must keep both
-sides, to print them and to solve them, so its equations are built and rewritten by these two functions.
+sides, to print them and to solve them, so its equations are built and rewritten by these functions.
 """
 
 from collections.abc import Mapping
@@ -22,3 +22,8 @@ def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
     if isinstance(formula, sp.Eq):
         return equation(put_in(formula.lhs, values), put_in(formula.rhs, values))
     return put_in(formula, values)
+
+
+def log_ratio(unknown: Expr, update: Expr) -> Expr:
+    """log(unknown) - log(update): the residual of a positive unknown's equation. SymPy is not asked to simplify it."""
+    return sp.log(unknown, evaluate=False) - sp.log(update, evaluate=bool(update.is_Rational))

@@ -26,13 +26,13 @@ Besides the parameters, the unknowns, the equations and the outputs, the JSON ha
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import sympy as sp
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Symbol
 
 from derive.formulas.trees import converter
 from derive.model import ClosedEnds, Crossing, Model, Phase, PhaseKind, Symmetry, Variable
+from derive.model.equations import log_ratio
 from derive.model.rewriting import in_closed_form, with_typed
-from derive.terms.term import Term, symbol
+from derive.terms.term import Term, number, symbol
 from derive.terms.text import text_of
 
 Json = dict[str, Any]
@@ -122,6 +122,8 @@ class _Writer:
         return self._numbers[term]
 
     def _row(self, term: Term) -> list[Any]:
+        if term.op == "table":
+            return [term.op, *(self.number(number(entry)) for entry in term.value.entries)]
         if term.args:
             return [term.op, *map(self.number, term.args)]
         kind = "constant" if term.value is None else term.op
@@ -200,11 +202,11 @@ def _solved_in_logarithms(model: Model) -> list[str]:
 
     Only this choice of form is stored, and not the residual, so that what is solved cannot differ from the equations.
     """
-    return [name for name, stated in model.equations.items() if model.drifts.get(name) == _log_ratio(stated)]
-
-
-def _log_ratio(stated: sp.Eq) -> Expr:
-    return sp.log(stated.lhs) - sp.log(stated.rhs) if stated.lhs.is_Symbol else sp.nan
+    names = []
+    for name, stated in model.equations.items():
+        if model.drifts.get(name) == log_ratio(stated.lhs, stated.rhs):
+            names.append(name)
+    return names
 
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:

@@ -18,13 +18,29 @@ forgets where a formula does not exist. Each node has an operation `op`, which i
 
 import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
+
+
+class Numbers:
+    """The `entries` of a list, as the value of one leaf. A long list then costs a formula no more than one number."""
+
+    __slots__ = ("_hash", "entries")
+
+    def __init__(self, entries: Iterable[Fraction]) -> None:
+        self.entries = tuple(entries)
+        self._hash = hash(tuple(entry.as_integer_ratio() for entry in self.entries))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Numbers) and self.entries == other.entries
 
 
 class Term:
@@ -63,6 +79,8 @@ class Term:
             label: tuple[int, ...]
             if op == "number":
                 label = (abs(value.numerator), value.denominator, value < 0)
+            elif op == "table":
+                label = (hash(value),)
             else:
                 label = (_code(value),)
             term.key = hash((_code(op), *label, *[argument.key for argument in args]))
@@ -111,6 +129,11 @@ def _code(label: object) -> int:
 
 def number(value: int | Fraction) -> Term:
     return Term("number", value=Fraction(value))
+
+
+def table(entries: Iterable[Fraction]) -> Term:
+    """A list of numbers, from which the operation "pick" takes one."""
+    return Term("table", value=Numbers(entries))
 
 
 def symbol(name: str) -> Term:

@@ -7,7 +7,7 @@ level than a product, so it gets brackets in (a + b)*c.
 
 from decimal import Decimal
 
-from derive.terms.term import HALF, MINUS_ONE, RELATIONS, Term
+from derive.terms.term import HALF, MINUS_ONE, RELATIONS, Term, number
 
 _SPELLINGS = {"gamma": "Gamma", "if": "piecewise"}
 _CONDITION, _SUM, _PRODUCT, _POWER, _ATOM = range(5)  # the levels, from the loosest to the tightest
@@ -58,6 +58,8 @@ def text_of(term: Term) -> str:
         numerator, denominator = term.value.as_integer_ratio()
         # Decimal is exempt from Python's limit on the digits of an integer.
         return f"{Decimal(numerator)!s}/{Decimal(denominator)!s}".removesuffix("/1")
+    if op == "table":
+        return f"table({', '.join(text_of(number(entry)) for entry in term.value.entries)})"
     if not arguments:
         return str(term.value or op)
     if op == "add":

@@ -15,6 +15,7 @@ primitives, never a user's text.
 """
 
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any
 
@@ -39,7 +40,6 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
     """
     constants = _constants(graph, set(inputs), outputs)
     namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
-    namespace |= {f"c{node}": graph.constant_of(node) for node in graph.needed_by(constants)}
     source = _source(graph, "constants", [], constants, namespace)
     source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace)
     exec(compile(source, "<generated formula>", "exec"), namespace)
@@ -110,13 +110,16 @@ def with_sums(own: Primitives) -> Primitives:
     def summer(integrands: Integrands) -> Callable[..., list[Any]]:
         bodies = compile_graph(integrands.graph, [integrands.variable, *integrands.given], integrands.bodies, whole)
 
-        def means(table: tuple[Any, ...], _lower: Any, _upper: Any, *given: Any) -> list[Any]:
-            by_entry = (bodies(index, *given) for index in range(len(table)))
-            return [sum(values) / len(table) for values in zip(*by_entry, strict=True)]
+        def means(listed: tuple[Any, ...], _lower: Any, _upper: Any, *given: Any) -> list[Any]:
+            by_entry = (bodies(index, *given) for index in range(len(listed)))
+            return [sum(values) / len(listed) for values in zip(*by_entry, strict=True)]
 
         return means
 
-    whole: Primitives = {**own, "table": lambda *entries: entries, "pick": lambda k, table: table[k], "summer": summer}
+    def table(entries: tuple[Fraction, ...]) -> tuple[Any, ...]:
+        return tuple(map(own["number"], entries))
+
+    whole: Primitives = {**own, "table": table, "pick": lambda k, listed: listed[k], "summer": summer}
     return whole
 
 
@@ -144,7 +147,8 @@ def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node]
         else:
             name = graph.operations[task].name
             target = names[task]
-            if name == "number":  # its exact fraction is in the namespace
+            if name in ("number", "table"):  # the exact fractions are in the namespace
+                namespace[f"c{task}"] = graph.constant_of(task) if name == "number" else graph.entries_of(task)
                 values = [f"c{task}"]
         formula = _INFIX[name].format(*values) if name in _INFIX else f"{name}({', '.join(values)})"
         lines.append(f"    {target} = {formula}")

@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from derive.terms.functions import FUNCTIONS
+from derive.terms.term import Numbers
 
 Node = int
 
@@ -24,7 +25,7 @@ class Operation(NamedTuple):
 
     `name` is `input`, `number`, `variable`, an arithmetic operation or a function such as `exp`. An input is an
     argument of the compiled program, and a variable is a variable of integration. `value` is a number's value, an
-    input's index or a variable's depth.
+    input's or a list's index, or a variable's depth.
 
     An `integral` is a mean over x ~ N(m, s²), written as ∫ body dz over a variable z such as x itself or its prox. Its
     arguments are (body, position, scale, z, lower, upper). The *position* is the standardised value (x(z) - m)/s, and
@@ -44,6 +45,7 @@ class Graph:
     def __init__(self) -> None:
         self.operations: list[Operation] = []
         self._nodes: dict[Operation, Node] = {}
+        self._tables: list[Numbers] = []
         self._newest_input: list[Node] = []
         self._free: list[int] = []
         self.zero = self.number(0)
@@ -70,6 +72,16 @@ class Graph:
 
     def number(self, value: int | Fraction) -> Node:
         return self._intern(Operation("number", value=Fraction(value)))
+
+    def table(self, numbers: Numbers) -> Node:
+        """The node of a list of numbers."""
+        if numbers not in self._tables:
+            self._tables.append(numbers)
+        return self._intern(Operation("table", value=Fraction(self._tables.index(numbers))))
+
+    def entries_of(self, table: Node) -> tuple[Fraction, ...]:
+        """The numbers in a list."""
+        return self._tables[int(self.operations[table].value or 0)].entries
 
     def apply(self, name: str, *arguments: Node) -> Node:
         """The node for an operation exactly as given, with no simplification."""

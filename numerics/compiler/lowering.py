@@ -28,7 +28,7 @@ from numerics.compiler.graph import Graph, Node
 _MOMENT_ORDERS = range(100)
 # The operations that a back end has under the same name. The last three occur in closed forms, as constants; they have
 # no rule for derivatives.
-_DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "table", "polygamma", "atan2", "besseli", "zeta")
+_DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "polygamma", "atan2", "besseli", "zeta")
 
 
 class Lowering:
@@ -65,6 +65,8 @@ class Lowering:
         match term.op:
             case "number":
                 return graph.number(term.value)
+            case "table":
+                return graph.table(term.value)
             case "symbol" | "random" | "variable":
                 raise NotCompilable(f"the symbol {term.value} has no value")
             case "add":

@@ -9,6 +9,7 @@ warnings: a branch that is not used may overflow.
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ from numerics.support.float64 import UNIT, Floats, nearest_float
 class ListedNumbers:
     """A list of numbers, which NumPy is to pass on whole, as it does a scalar."""
 
-    def __init__(self, *entries: float) -> None:
-        self.entries = np.array(entries)
+    def __init__(self, entries: tuple[Fraction, ...]) -> None:
+        self.entries = np.array([nearest_float(entry) for entry in entries])
 
 
 def _special(name: str) -> Callable[..., Any]:

@@ -130,7 +130,7 @@ SPANS: Primitives = {
     **{name: partial(_even, PROVED[name]) for name in ("square", "cosh", "phi")},
     **{kind: partial(_means, kind) for kind in ("integrator", "summer")},
     "precision": PROVED["precision"],
-    "table": lambda *entries: tuple(_as_balls(entries)),
+    "table": PROVED["table"],
     "divide": Span.__truediv__,
     "abs": abs,
     "power": _power,

@@ -30,7 +30,7 @@ from derive.terms.existence import exists
 from derive.terms.functions import FUNCTIONS
 from derive.terms.identities import sign_of
 from derive.terms.parser import CONSTANTS, decimal
-from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, RELATIONS, TRUE, ZERO, Term, is_condition, number
+from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, RELATIONS, TRUE, ZERO, Term, is_condition, number, table
 
 Json = dict[str, Any]
 
@@ -262,6 +262,8 @@ def _operation(op: str, arguments: list[Term]) -> Term:
         raise ValueError("a moment has the wrong order")
     if op == "polygamma" and not (arguments[1].op == "number" and arguments[1].value in _ORDERS_OF_POLYGAMMA):
         raise ValueError("a derivative of the gamma function has the wrong order")
+    if op == "table":
+        return table(entry.value for entry in arguments)
     if op == "piecewise":  # as version 1 wrote it
         result = NAN
         for value, condition in (case.args for case in reversed(arguments)):

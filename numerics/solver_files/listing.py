@@ -191,7 +191,7 @@ class Listing:
             case "clamp":  # it only narrows an interval, and leaves a float as it is
                 return known[arguments[0]]
             case "table":
-                return _Code(self.joined(language.table, (known[argument].text for argument in arguments)))
+                return _Code(self.joined(language.table, map(self.number, graph.entries_of(node))))
             case _ if name in language.constants:
                 return _Code(language.constants[name])
         function = self._callable(name)
@@ -233,7 +233,7 @@ class Listing:
 
         scale_operation = graph.operations[task.inputs[0]]
         if scale_operation.name == "table":  # a mean over a list, and not an integral
-            return f"list_means({integrands}, {len(scale_operation.arguments)}, {values})"
+            return f"list_means({integrands}, {len(graph.entries_of(task.inputs[0]))}, {values})"
         # An integral is nested in another if it depends on that other's variable of integration.
         is_inside_another = any(map(graph.free, task.members))
         has_finite_limit = bool({lower, upper} & _FINITE_LIMITS)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from derive.errors import InputError
+from numerics.support.eigenvalues import spectrum_along
 
 _MOST_FEATURES = 10_000
 _ROUNDING = 1e-12
@@ -51,9 +52,8 @@ def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
         raise InputError("the covariance is not symmetric; pass a matrix such as np.cov(x, rowvar=False)")
     is_rotated = matrix.ndim == 2 and bool((matrix - np.diag(np.diag(matrix))).any())
     if is_rotated:
-        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+        values, truth = spectrum_along((matrix + matrix.T) / 2, truth)
         values = np.where(np.abs(values) < _ROUNDING * largest * size, 0, values)
-        truth = truth @ vectors
     elif matrix.ndim == 1:
         values = matrix
     else:

@@ -5,6 +5,7 @@ import sys
 from benchmarks import (
     atoms,
     cells,
+    curves,
     digits,
     features,
     fitting,
@@ -16,19 +17,20 @@ from benchmarks import (
     scale,
     scattered,
     softmax,
-    startup,
     sup,
+    waits,
     writing,
 )
 
 MODULES = (
+    curves,
     grid,
     floor,
     scale,
     scattered,
     writing,
     digits,
-    startup,
+    waits,
     logistic,
     mle,
     atoms,

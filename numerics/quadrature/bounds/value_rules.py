@@ -28,12 +28,11 @@ from functools import cache
 from derive.terms.balls import enclose
 from derive.terms.functions import FUNCTIONS
 from derive.terms.parser import filled
-from numerics.compiler.arb_backend import PRIMITIVES
-from numerics.compiler.emission import compile_graph
-from numerics.compiler.graph import Graph, Node
+from numerics.compiler.graph import Node
 from numerics.quadrature.bounds.curves import BoundCurve
 from numerics.quadrature.bounds.envelopes import SIDES, Envelopes
 from numerics.quadrature.bounds.rewriting import majorant, rewritten
+from numerics.support.float64 import nearest_float
 
 # The functions that are never negative. "moment" is E max(0, x + Z)^k for a standard normal Z.
 _POSITIVE = ("exp", "phi", "Phi", "sigmoid", "softplus", "hazard", "moment", "sqrt", "gamma")
@@ -236,13 +235,4 @@ class ValueRules(Envelopes):
 
     def _listed(self, table: Node, side: int) -> BoundCurve:
         """A constant above side·x for every entry x of a list."""
-        entries = _constants_of(self.source, table)
-        return self._nothing if entries is None else self.curves.level(max(side * entry for entry in entries))
-
-
-def _constants_of(graph: Graph, table: Node) -> list[float] | None:
-    """The entries of a list, unless they depend on an input."""
-    if graph.newest_input(table) >= 0:
-        return None
-    entries = list(graph.operations[table].arguments)
-    return [float(entry) for entry in compile_graph(graph, [], entries, PRIMITIVES)()]
+        return self.curves.level(max(side * float(nearest_float(entry)) for entry in self.source.entries_of(table)))
