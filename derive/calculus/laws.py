@@ -25,6 +25,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.listed import Entries, Pick, exact_mean
+from derive.formulas.parts import parts_of
 from derive.formulas.printing import to_text
 from derive.formulas.stable import complement
 from derive.formulas.trees import put_in, term_of
@@ -111,12 +112,12 @@ def over_hidden(formula: Expr, normals: Sequence[Symbol] = (OTHER_HIDDEN, HIDDEN
     `Pick`.
     """
     for hidden in normals:
-        for drawn in formula.atoms(Drawn):
+        for drawn in parts_of(formula, Drawn):
             if drawn.hidden == hidden:
                 formula = drawn.family.average(formula, drawn)
         if not formula.has(hidden):
             continue
-        if any(pick.has(hidden) for pick in formula.atoms(Pick)):
+        if any(pick.has(hidden) for pick in parts_of(formula, Pick)):
             formula = _over_list(formula, hidden)
         else:
             formula = expectation(formula, [hidden])
@@ -126,7 +127,7 @@ def over_hidden(formula: Expr, normals: Sequence[Symbol] = (OTHER_HIDDEN, HIDDEN
 def _over_list(formula: Expr, hidden: Symbol) -> Expr:
     """The mean over a list's entries: exact for a polynomial in them, and otherwise left for the numerical code."""
     constant, formula = formula.as_independent(hidden, as_Add=False)
-    picks = [pick for pick in formula.atoms(Pick) if pick.has(hidden)]
+    picks = [pick for pick in parts_of(formula, Pick) if pick.has(hidden)]
     if formula.is_polynomial(*picks):
         terms = (term.as_independent(hidden, as_Add=False) for term in sp.Add.make_args(sp.expand(formula)))
         return constant * sp.Add(*(factor * exact_mean(monomial) for factor, monomial in terms))
@@ -169,7 +170,7 @@ def equally_likely(values: Sequence[Expr]) -> Expr:
 
 def read_law(formula: Expr) -> Law:
     """The mixture that a weighted sum of families stands for. `InputError` is raised if that is no probability law."""
-    families = sorted(formula.atoms(Family), key=sp.default_sort_key)
+    families = sorted(parts_of(formula, Family), key=sp.default_sort_key)
     shares = _shares_of(families, formula)
     total = sp.Add(*shares)
     if known_sign(total - 1) != 0 and not is_zero(term_of(total - 1)):

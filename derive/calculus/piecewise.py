@@ -20,6 +20,7 @@ from sympy.core.relational import Relational
 from derive.calculus.signs import known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.integral import is_unbounded
+from derive.formulas.parts import parts_of
 from derive.formulas.printing import to_text
 from derive.formulas.quick import derivative
 from derive.formulas.special import step
@@ -134,7 +135,7 @@ def derivative_of(piece: Expr, variable: Symbol) -> Expr:
     SymPy's own writes the derivative of (-w)^(3/2) as a quotient by w, which is 0/0 at the kink.
     """
     masks = {}
-    for power in piece.atoms(sp.Pow):
+    for power in parts_of(piece, sp.Pow):
         if power.base.has(variable) and not power.exp.is_Integer and not power.exp.has(variable):
             masks[power] = sp.Dummy()
     masked = piece.xreplace(masks)

@@ -18,6 +18,7 @@ from derive.calculus.convex import Convex, Joint, is_quadratic
 from derive.calculus.piecewise import PiecewiseFunction, derivative_of, value_at
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.formulas.declared import Declared
+from derive.formulas.quick import derivative
 
 
 class ClosedInterval(NamedTuple):
@@ -131,9 +132,9 @@ def minimisers_of(function: Convex) -> ClosedInterval | None:
     points = [sp.S.Zero, *function.function.breakpoints]
     for branch in branches:
         if is_quadratic(branch.formula, x):
-            slope = branch.formula.diff(x)
+            slope = derivative(branch.formula, x)
             if slope.has(x):
-                points.append(-slope.xreplace({x: sp.S.Zero}) / slope.diff(x))
+                points.append(-slope.xreplace({x: sp.S.Zero}) / derivative(slope, x))
     lower, upper = domain_of(function)
     for point in points:
         is_inside = all(gap is sp.oo or is_nonnegative(gap) for gap in (point - lower, upper - point))
@@ -155,7 +156,7 @@ def vanishing_sizes(function: Convex) -> frozenset[Expr]:
         if piece.is_polynomial(x):
             size = sp.LC(piece, x)
         else:
-            size, _ = sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)
+            size, _ = sp.factor_terms(derivative(piece, x)).as_independent(x, as_Add=False)
         if all(isinstance(name, Declared) for name in size.free_symbols) and known_sign(size) is None:
             found.add(size)
     return frozenset(found)

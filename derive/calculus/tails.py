@@ -18,6 +18,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.signs import sign_of
+from derive.formulas.parts import parts_of
 from derive.formulas.special import Phi, Side, T, Tail, as_truncated_moment, normal_moment
 from derive.formulas.trees import sealed
 
@@ -131,10 +132,12 @@ def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr
             return remainder
         return normal_moment(order, argument) + (-1) ** (order + 1) * remainder
 
-    return expression.xreplace({moment: settle(moment) for moment in sorted(expression.atoms(T, Phi), key=str)})
+    return expression.xreplace(
+        {moment: settle(moment) for moment in sorted(parts_of(expression, T, Phi), key=sp.default_sort_key)}
+    )
 
 
 def expand_around_moments(expression: Expr) -> Expr:
     """The expression multiplied out, with the arguments of its moments left as they are."""
-    masks = {moment: sp.Dummy() for moment in sorted(expression.atoms(T, Phi), key=sp.default_sort_key)}
+    masks = {moment: sp.Dummy() for moment in sorted(parts_of(expression, T, Phi), key=sp.default_sort_key)}
     return sp.expand(expression.xreplace(masks)).xreplace({mask: moment for moment, mask in masks.items()})

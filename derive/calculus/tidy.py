@@ -11,6 +11,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr
 
+from derive.formulas.parts import parts_of
 from derive.formulas.quick import length, with_common_factors_out
 from derive.formulas.ratios import factor
 
@@ -21,13 +22,13 @@ _FEW_OPERATIONS = 70
 
 def _calls(formula: Expr) -> set[Expr]:
     """The function calls in a formula. A power such as 5^θ is one too: it is an exponential of its exponent."""
-    exponentials = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Rational}
-    return exponentials | set(formula.atoms(sp.Function, sp.Max, sp.Min))
+    exponentials = {power for power in parts_of(formula, sp.Pow) if not power.exp.is_Rational}
+    return exponentials | parts_of(formula, sp.Function, sp.Max, sp.Min)
 
 
 def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
     """The formula after a rewriting, during which every function call and root is replaced by a symbol."""
-    roots = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
+    roots = {power for power in parts_of(formula, sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
     held = sorted(roots | _calls(formula), key=sp.default_sort_key)
     masks = {part: sp.Dummy() for part in held}
     return rewrite(formula.xreplace(masks)).xreplace({mask: part for part, mask in masks.items()})

@@ -9,15 +9,15 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from derive.barron import bounds, rates
 from derive.errors import naming, unknown_name
 from derive.formulas.spelling import matching
 from derive.model import Model, Scope
-from derive.svm import models as svm
 
+_SVMS = ("svm-threshold", "hard-svm", "soft-svm", "svm-collapse", "bayes-error")
 _FILES = (
     "ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation",
     "ls-svm", "squared-hinge", "logistic-mixture", "exponential-mixture",
@@ -43,21 +43,41 @@ def _path_of(name: str) -> Path:
     return Path(__file__).parent / "model-files" / f"{name}.toml"
 
 
-RIDGE_MODELS: dict[str, Callable[[], Model]] = {
-    **bounds.BOUNDS,
-    "ridge-exponents": rates.exponents,
-    "ridge-rate-dense": rates.dense_rate,
-    "ridge-rate-sparse": rates.sparse_rate,
-}
-_MODELS: dict[str, Callable[[], Model]] = {
-    "svm-threshold": svm.svm_threshold,
-    "hard-svm": svm.hard_svm,
-    "soft-svm": svm.soft_svm,
-    "svm-collapse": svm.svm_collapse,
-    "bayes-error": svm.bayes_error,
+def _svm(function: str) -> Model:
+    """A model of the SVM paper, whose module is loaded only when one is asked for."""
+    model: Model = getattr(import_module("derive.svm.models"), function)()
+    return model
+
+
+_ESTIMATORS: dict[str, Callable[[], Model]] = {
+    **{name: partial(_svm, name.replace("-", "_")) for name in _SVMS},
     **{name: partial(_from_file, name) for name in _FILES},
-    **RIDGE_MODELS,
 }
+
+
+def ridge_models() -> dict[str, Callable[[], Model]]:
+    """The bounds and rates of ridge networks, by name. Each name begins with "ridge-"."""
+    from derive.barron import bounds, rates
+
+    return {
+        **bounds.BOUNDS,
+        "ridge-exponents": rates.exponents,
+        "ridge-rate-dense": rates.dense_rate,
+        "ridge-rate-sparse": rates.sparse_rate,
+    }
+
+
+def _whole_catalogue() -> dict[str, Callable[[], Model]]:
+    return _ESTIMATORS | ridge_models()
+
+
+def _deriving(name: object) -> Callable[[], Model] | None:
+    """The function that derives the catalogue's model of exactly this name, if there is one."""
+    if not isinstance(name, str):
+        return None
+    if name in _ESTIMATORS:
+        return _ESTIMATORS[name]
+    return ridge_models().get(name) if name.startswith("ridge-") else None
 
 
 def load(name: str | PathLike[str]) -> Model:
@@ -76,8 +96,8 @@ def load(name: str | PathLike[str]) -> Model:
     >>> load("hard-svm")
     <Model hard-svm(delta, mu, sigma, pi1)>
     """
-    if isinstance(name, str) and name in _MODELS:
-        return _MODELS[name]()
+    if derive := _deriving(name):
+        return derive()
     estimator = _after_bayes(name)
     if estimator is not None:
         return bayes(estimator)
@@ -86,10 +106,11 @@ def load(name: str | PathLike[str]) -> Model:
         from derive.modelfiles.reading import load_file
 
         return load_file(path)
-    known = matching(name, _MODELS)
-    if known in _MODELS:
-        return _MODELS[known]()
-    raise unknown_name("model", name, _MODELS)
+    catalogue = _whole_catalogue()
+    known = matching(name, catalogue)
+    if known in catalogue:
+        return catalogue[known]()
+    raise unknown_name("model", name, catalogue)
 
 
 def bayes(model: Model | str | PathLike[str]) -> Model:
@@ -127,7 +148,7 @@ def model_file(name: str | PathLike[str]) -> Path | None:
     estimator = _after_bayes(name)
     if estimator is not None:
         return model_file(estimator)
-    if isinstance(name, PathLike) or (isinstance(name, str) and name not in _MODELS and _looks_like_a_path(name)):
+    if isinstance(name, PathLike) or (isinstance(name, str) and not _deriving(name) and _looks_like_a_path(name)):
         return Path(os.path.expanduser(name))
     return None
 
@@ -150,7 +171,8 @@ def _looks_like_a_path(name: str) -> bool:
 
 def catalogue_model(name: str) -> Model | None:
     """The catalogue's model of exactly this name, if there is one. No user's file is read."""
-    return _MODELS[name]() if name in _MODELS else None
+    derive = _deriving(name)
+    return None if derive is None else derive()
 
 
 def is_in_catalogue(model: Model) -> bool:
@@ -167,4 +189,4 @@ def models() -> tuple[Model, ...]:
     >>> "lasso" in [model.name for model in models()]
     True
     """
-    return tuple(map(load, _MODELS))
+    return tuple(map(load, _whole_catalogue()))

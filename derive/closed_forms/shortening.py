@@ -16,8 +16,9 @@ from sympy import Expr, Symbol
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms import rational
-from derive.closed_forms.rational import shortest, simplest
+from derive.closed_forms.rational import MOST_TERMS, shortest, simplest
 from derive.formulas.quick import length
+from derive.formulas.ratios import factors_of
 from derive.model import Model, equation
 
 # In operations: a square root at least this long is given a name, and a formula this long is not factored.
@@ -70,7 +71,7 @@ def in_one_root(formula: Expr, root: Symbol, square: Expr) -> tuple[Expr, Expr] 
     masked = _with_root_named(formula, root, square)
     if not masked.is_rational_function(root):
         return None
-    factors = factors_of(masked)
+    factors = factors_of(masked, MOST_TERMS)
     if factors is None:
         return None
     a = sp.S.One

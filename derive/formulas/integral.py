@@ -14,6 +14,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.formulas.listed import Count, Pick
+from derive.formulas.parts import parts_of
 from derive.formulas.special import phi
 
 
@@ -127,13 +128,13 @@ class GaussianIntegral(sp.Function):
 
 def is_unbounded(formula: Expr) -> bool:
     """Whether a formula contains an infinity outside its integrals, whose own limits may well be infinite."""
-    masks = {integral: sp.Dummy() for integral in formula.atoms(GaussianIntegral)}
+    masks = {integral: sp.Dummy() for integral in parts_of(formula, GaussianIntegral)}
     return bool(formula.xreplace(masks).has(sp.oo, -sp.oo, sp.zoo))
 
 
 def dimension_of(formula: sp.Basic) -> int:
     """How deeply a formula's integrals nest: 0 for a closed form."""
-    return max((integral.variable.depth for integral in formula.atoms(GaussianIntegral)), default=0)
+    return max((integral.variable.depth for integral in parts_of(formula, GaussianIntegral)), default=0)
 
 
 def gaussian_integral(factor: Expr, position: Expr, scale: Expr, variable: Symbol, lower: Expr, upper: Expr) -> Expr:

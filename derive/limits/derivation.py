@@ -26,6 +26,7 @@ any rescaling.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -44,6 +45,7 @@ from derive.limits.shares import vanishing_shares
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.model.equations import log_ratio
+from derive.model.steps import LazySteps
 from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.notation import FreshMean, Loss, SampleMean, WeightMean
@@ -147,7 +149,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         unknowns=unknowns,
         equations={unknown.name: equations[unknown.symbol] for unknown in unknowns},
         outputs={name: _undefined_as_nan(point.spell_out(formula)) for name, formula in evaluated.items()},
-        steps=narrate(potential, stated, point, outputs, evaluated),
+        steps=LazySteps(partial(narrate, potential, stated, point, outputs, evaluated)),
         scope=Scope.OPTIMUM,
         experiment=Experiment(setting, _measures(potential, stated, outputs), outputs=outputs),
         explicit=tuple(hat for hat in potential.hats if hat in equations),

@@ -40,6 +40,7 @@ from derive.designs.gaussian import GaussianDesign, HeldNorm, Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum, Stationary
+from derive.formulas.parts import parts_of
 from derive.formulas.printing import to_text
 from derive.formulas.quick import derivative
 from derive.formulas.ratios import factor
@@ -239,7 +240,7 @@ class Potential:
     def evaluate(self, formula: Expr) -> Expr:
         """The formula with every mean worked out, in the parameters and the unknowns."""
         in_parameters = self.setting.in_parameters
-        for mean in formula.atoms(SampleMean, FreshMean, WeightMean) - self._means.keys():
+        for mean in parts_of(formula, SampleMean, FreshMean, WeightMean) - self._means.keys():
             if isinstance(mean, WeightMean):
                 value = self._over_weights(mean)
             else:
@@ -254,7 +255,7 @@ class Potential:
         The two labels' terms then cancel.
         """
         unknowns = {*self.partners, s.q_free, s.bias, s.L_hat}
-        calls = {call for call in formula.atoms(Phi, phi) if call.free_symbols <= formula.free_symbols - unknowns}
+        calls = {call for call in parts_of(formula, Phi, phi) if call.free_symbols <= formula.free_symbols - unknowns}
         pairs = {}
         for call in calls:
             (argument,) = call.args
@@ -393,7 +394,7 @@ def _with_step_cancelled(product: Expr) -> Expr:
     has_factor = any(base == s.V_hat and exponent > 0 for base, exponent in powers)
     fractions = {}
     for base, exponent in powers:
-        is_plain_sum = exponent.is_Integer and base.is_Add and not base.atoms(sp.Function)
+        is_plain_sum = exponent.is_Integer and base.is_Add and not parts_of(base, sp.Function)
         if is_plain_sum and base.has(1 / s.V_hat) and (has_factor or exponent < 0):
             fractions[base] = _together(base)
     if not fractions:
@@ -409,7 +410,7 @@ def _together(total: Expr) -> Expr:
 
 def _has_step_outside_calls(total: Expr) -> bool:
     """Whether a sum contains functions, such as Gaussian moments, and has 1/V̂ outside their arguments."""
-    calls = total.atoms(sp.Function)
+    calls = parts_of(total, sp.Function)
     return bool(calls) and total.xreplace({call: sp.Dummy() for call in calls}).has(1 / s.V_hat)
 
 
@@ -417,7 +418,7 @@ def _quick_to_evaluate(given: Expr) -> Expr:
     """A formula that is still to be averaged over a law's hidden normal, in the form that is quickest to evaluate."""
     if not given.has(HIDDEN, OTHER_HIDDEN):
         return given
-    has_only_list_entries = given.atoms(sp.Function) == given.atoms(Pick)
+    has_only_list_entries = parts_of(given, sp.Function) == parts_of(given, Pick)
     if has_only_list_entries:
         return factor(given)
     return tidy(given)

@@ -31,6 +31,7 @@ from sympy import Expr
 
 from derive.errors import InputError
 from derive.formulas.operators import Maximum, Minimum, Stationary
+from derive.formulas.parts import parts_of
 from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.notation import (
@@ -142,7 +143,7 @@ def fix_overlaps(auxiliary: Expr, data: Data) -> Expr:
 def _collect(objective: Expr, kind: type) -> tuple[Expr, Expr]:
     """Split the objective into rest + Σ summand/p, for the sums of one `kind`, and return (rest, summand)."""
     summand = sp.S.Zero
-    for total in objective.atoms(kind):
+    for total in parts_of(objective, kind):
         objective, weight = split_off(objective, total)
         summand += p * weight * total.args[0]
     return objective, summand
@@ -168,9 +169,9 @@ def decouple_samples(problem: Expr) -> Expr:
 def take_limit(scalar: Expr) -> Expr:
     """The law of large numbers, for n/p → delta."""
     total = the(SampleSum, scalar)
-    drawn = {entry: entry.args[0] for entry in scalar.atoms(Entry, Feature)} | {Entry(s.g): s.G, Feature(s.h): s.H}
+    drawn = {entry: entry.args[0] for entry in parts_of(scalar, Entry, Feature)} | {Entry(s.g): s.G, Feature(s.h): s.H}
     average = Expectation(total.args[0].xreplace(drawn))
     limits = {total: s.delta * p * average}
-    for over_features in scalar.atoms(FeatureSum):
+    for over_features in parts_of(scalar, FeatureSum):
         limits[over_features] = p * Expectation(over_features.args[0].xreplace(drawn))
     return scalar.xreplace(limits)

@@ -37,6 +37,7 @@ from derive.calculus.heavy_tails import MOST_WHOLE_DEGREES, over_student, tail_o
 from derive.calculus.laws import over_hidden
 from derive.calculus.tidy import around_calls
 from derive.denoisers.prox import ConvexProx, ProxInput
+from derive.formulas.parts import parts_of
 from derive.problems import symbols as s
 from derive.problems.data import Group
 
@@ -71,7 +72,7 @@ class GroupInput(NamedTuple):
 
 def depends_on(formula: Expr, normal: Symbol) -> bool:
     """Whether a formula depends on a normal variable, directly or in the parameters of a law that it draws from."""
-    return bool(formula.has(normal) or any(drawn.family.has(normal) for drawn in formula.atoms(Drawn)))
+    return bool(formula.has(normal) or any(drawn.family.has(normal) for drawn in parts_of(formula, Drawn)))
 
 
 def mean_in_group(entry: GroupInput, function: Convex, response: Expr, body: Expr) -> Expr:
@@ -89,7 +90,7 @@ def mean_in_group(entry: GroupInput, function: Convex, response: Expr, body: Exp
         entry = entry._replace(mean=entry.mean + entry.own * s.own_normal, own=sp.S.Zero)
         held_normals.append(s.own_normal)
     # A latent normal that acts linearly on the input, and otherwise only on the formula, is left to the denoiser.
-    parts = (entry.mean, entry.own, *responses.values(), *formula.atoms(Drawn))
+    parts = (entry.mean, entry.own, *responses.values(), *parts_of(formula, Drawn))
     is_latent_held = any(depends_on(part, LATENT) for part in parts)
     if is_latent_held:
         hold = {LATENT: _held}

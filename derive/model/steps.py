@@ -1,8 +1,8 @@
 """The steps of a derivation, which a model carries so that the command `derive show` can print how it was reached."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sympy import Basic
@@ -52,3 +52,12 @@ class LazySteps(Sequence[Step]):
 
     def __len__(self) -> int:
         return len(self._steps)
+
+
+def followed_by(steps: Sequence[Step], write: Callable[[], Iterable[Step]]) -> LazySteps:
+    """The steps, and then those that `write` gives. Neither are written until they are read."""
+    return LazySteps(partial(_joined, steps, write))
+
+
+def _joined(steps: Sequence[Step], write: Callable[[], Iterable[Step]]) -> tuple[Step, ...]:
+    return (*steps, *write())

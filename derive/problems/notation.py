@@ -13,6 +13,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.formulas.operators import Extremum, Operator
+from derive.formulas.parts import parts_of
 from derive.problems.symbols import y
 
 
@@ -174,7 +175,7 @@ class _Cases(Expr):
 
 def the(kind: type, expression: Expr) -> Any:
     """The only subexpression of the class `kind`. Raises `ValueError` unless there is exactly one."""
-    (found,) = expression.atoms(kind)
+    (found,) = parts_of(expression, kind)
     return found
 
 
@@ -201,4 +202,4 @@ def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
 
 def write_out_classes(expression: Expr) -> Expr:
     """The expression with each `ClassAverage` written as the sum of its two classes' terms."""
-    return expression.xreplace({average: average.doit() for average in expression.atoms(ClassAverage)})
+    return expression.xreplace({average: average.doit() for average in parts_of(expression, ClassAverage)})

@@ -30,6 +30,8 @@ from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.tails import expand_around_moments
 from derive.denoisers.denoiser import Argument
 from derive.denoisers.prox import ConvexProx, ProxInput
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.formulas.special import Phi, T, as_truncated_moment
 from derive.limits.narrative import POINT
 from derive.limits.potential import Potential
@@ -115,7 +117,7 @@ class ScalarProblem:
     @cached_property
     def objective(self) -> Expr:
         """The closed form, to be minimised over q0, rho and eta and maximised over xi."""
-        factor, summand = _pull_out_positive_factor(self.abbreviate(self.smoothed_envelope))
+        divisor, summand = _pull_out_positive_factor(self.abbreviate(self.smoothed_envelope))
         cost, coupling = self.outside.as_independent(V, as_Add=True)
         coupling = _tidy(self.in_new_variables(coupling) / factor)
         return cost + factor * (self.weight * ClassAverage(summand, pi1) + coupling)
@@ -166,9 +168,9 @@ def _stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
     equations = {}
     for unknown, direction in ((q0, q0), (rho, along), (bias, bias), (xi, V)):
         inside = denoiser.expect(denoiser.envelope_derivative(argument, direction), at)
-        factor, summand = _pull_out_positive_factor(problem.abbreviate(inside.xreplace({along: rho * q0})))
+        divisor, summand = _pull_out_positive_factor(problem.abbreviate(inside.xreplace({along: rho * q0})))
         constant, summand = _pull_out_parameters(summand)
-        right = -problem.in_new_variables(outside.diff(direction).xreplace({along: rho * q0})) / factor
+        right = -problem.in_new_variables(derivative(outside, direction).xreplace({along: rho * q0})) / divisor
         left = problem.weight * constant * ClassAverage(summand, pi1)
         equations[unknown.name] = equation(left, _tidy(right))
     return equations
@@ -188,19 +190,19 @@ def moment_coefficients(expression: Expr) -> dict[Expr, Expr]:
         order, argument = parts
         return -order, len(sp.Add.make_args(argument)), sp.default_sort_key(argument)
 
-    return {moment: sp.factor(coefficients[moment]) for moment in sorted(coefficients, key=rank)}
+    return {moment: factor(coefficients[moment]) for moment in sorted(coefficients, key=rank)}
 
 
 def _pull_out_positive_factor(expression: Expr) -> tuple[Expr, Expr]:
-    """Write a sum of moments as factor·rest, and return (factor, rest).
+    """Write a sum of moments as divisor·rest, and return (divisor, rest).
 
-    The factor is the part of the highest moment's coefficient that has a known sign, so an equation may be divided by
+    The divisor is the part of the highest moment's coefficient that has a known sign, so an equation may be divided by
     it.
     """
     coefficients = moment_coefficients(expression)
     leading = next(iter(coefficients.values()))
-    factor = sp.Mul(*(f for f in sp.Mul.make_args(leading) if f.is_positive or f.is_negative))
-    return factor, sp.Add(*(sp.factor(value / factor) * moment for moment, value in coefficients.items()))
+    divisor = sp.Mul(*(f for f in sp.Mul.make_args(leading) if f.is_positive or f.is_negative))
+    return divisor, sp.Add(*(factor(value / divisor) * moment for moment, value in coefficients.items()))
 
 
 def _pull_out_parameters(summand: Expr) -> tuple[Expr, Expr]:
@@ -214,4 +216,4 @@ def _pull_out_parameters(summand: Expr) -> tuple[Expr, Expr]:
 
 def _tidy(expression: Expr) -> Expr:
     """The shorter of the expanded and the factored form."""
-    return min(sp.expand(expression), sp.factor(expression), key=sp.count_ops)
+    return min(sp.expand(expression), factor(expression), key=sp.count_ops)

@@ -39,6 +39,7 @@ from derive.calculus.convex import Joint
 from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.signs import known_sign
 from derive.calculus.tails import expand_around_moments, split_far_moments
+from derive.formulas.quick import derivative
 from derive.formulas.special import Phi
 from derive.limits.potential import Potential, potential_of
 from derive.model import equation
@@ -57,7 +58,11 @@ a = sp.Symbol("a", real=True)  # the distance from the majority's mean input up 
 c = sp.Symbol("c", positive=True)  # the length of the interval of inputs whose prox is on the kink
 _norm = sp.Dummy("norm", positive=True)
 
-BY_SIZE = {major: sp.Max(s.pi1, 1 - s.pi1), minor: sp.Min(s.pi1, 1 - s.pi1), major_label: sp.sign(2 * s.pi1 - 1)}
+BY_SIZE = {
+    major: sp.Max(s.pi1, 1 - s.pi1, evaluate=False),
+    minor: sp.Min(s.pi1, 1 - s.pi1, evaluate=False),
+    major_label: sp.sign(2 * s.pi1 - 1, evaluate=False),
+}
 """The symbols for the larger and the smaller class, in terms of the proportion pi1 of the label +1."""
 
 
@@ -154,7 +159,7 @@ class Collapse:
         Enough samples make the weights collapse exactly if this is positive for every `a`.
         """
         scaled = expand_around_moments(c * self.slope.coeff(s.delta).xreplace({s.rho: 1}))
-        return scaled.diff(c).xreplace({c: 0})  # l'Hôpital's rule
+        return derivative(scaled, c).xreplace({c: 0})  # l'Hôpital's rule
 
     @cached_property
     def population_equation(self) -> sp.Eq:

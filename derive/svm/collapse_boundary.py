@@ -23,6 +23,8 @@ model of its own. It comes from the problem with unlimited data, which the code 
 shows the soft-margin SVM's case as `svm-collapse`.
 """
 
+from functools import partial
+
 import sympy as sp
 from sympy import Basic
 
@@ -30,6 +32,7 @@ from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.operators import Maximum, Minimum
 from derive.limits.phases.symbols import delta_c
 from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Symmetry, Variable, equation, substitute
+from derive.model.steps import LazySteps
 from derive.problems.mixture import Mixture
 from derive.problems.symbols import delta, mu, pi1, rho
 from derive.svm.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
@@ -79,7 +82,7 @@ def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
             Phase("never", PhaseKind.CLOSED_FORM, mu >= mu_c, never, {delta_c.name: sp.oo}),
         ),
         boundaries={mu_c.name: _critical_signal(collapse, tuple(p for p in parameters if p.symbol != mu))},
-        steps=_boundary_steps(collapse),
+        steps=LazySteps(partial(_boundary_steps, collapse)),
         scope=Scope.OPTIMUM,
         symmetries=(Symmetry(mu, sp.S.Zero, rho, rho.name),),
         route=Continuation((_SAME_MAJORITY, (mu, sp.S.Zero)), last=mu),

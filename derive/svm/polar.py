@@ -20,6 +20,7 @@ puts the majority's margin on the hinge's kink.
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 from sympy import Expr
@@ -31,6 +32,7 @@ from derive.limits.phases.symbols import delta_star
 from derive.limits.potential import potential_of
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
+from derive.model.steps import LazySteps
 from derive.problems.data import MISTAKE
 from derive.problems.setting import Experiment, Fitter, Outputs, Setting, Transition
 from derive.problems.symbols import bias, delta, loss_per_feature, mu, pi1, q0, rho, support_fraction, t, xi
@@ -58,7 +60,7 @@ def polar_model(setting: Setting) -> Model:
         unknowns=unknowns,
         equations=equations,
         outputs=spelled,
-        steps=narrate(problem, outputs),
+        steps=LazySteps(partial(narrate, problem, outputs)),
         scope=Scope.OPTIMUM,
         symmetries=tuple(list_symmetries(problem.potential, bias, rho, mu)),  # rho is a multiple of mu
         experiment=Experiment(setting, _measures(setting, spelled), fitter=Fitter.LIBSVM),

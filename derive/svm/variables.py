@@ -24,6 +24,8 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.formulas.operators import Maximum, Minimum
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.limits.potential import Potential
 from derive.problems import symbols as s
 from derive.problems.notation import ClassAverage, Expectation, WeightMean, split_off
@@ -39,14 +41,14 @@ def limit_in_polar_variables(potential: Potential) -> Expr:
     rest = potential.outside + potential.evaluate(WeightMean(-stiffness * s.w**2 / 2))
     # The derivative in q̂ fixes V̂, and q̂ drops out with it. Then the derivative in m̂ fixes m̂.
     for multiplier, fixed in ((s.q_hat, s.V_hat), (s.m_hat, s.m_hat)):
-        rest = sp.cancel(rest.xreplace({fixed: _root(rest.diff(multiplier), fixed)}))
+        rest = factor(rest.xreplace({fixed: _root(derivative(rest, multiplier), fixed)}))
     change = POLAR | {s.V: s.V / s.sigma**2}
     cost, coupling = sp.expand(rest.xreplace(change)).as_independent(s.V, as_Add=True)
     samples = s.delta * ClassAverage(Expectation(potential.envelope.xreplace(change)), s.pi1)
-    return Minimum(Maximum(cost + sp.factor(coupling) + samples, s.V), s.q0, s.rho, s.bias)
+    return Minimum(Maximum(cost + factor(coupling) + samples, s.V), s.q0, s.rho, s.bias)
 
 
 def _root(slope: Expr, unknown: Symbol) -> Expr:
     """The value of the unknown that makes the `slope` 0. The slope's numerator must be linear in it."""
-    rest, weight = split_off(sp.expand(sp.numer(sp.cancel(slope))), unknown)
+    rest, weight = split_off(sp.expand(sp.numer(factor(slope))), unknown)
     return -rest / weight

@@ -9,7 +9,6 @@ Its docstring is its help text. Anything heavy is imported inside a command, so 
 import shutil
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
@@ -35,6 +34,8 @@ app = Typer(
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
+        from importlib.metadata import version
+
         print(f"sharpbounds {version('sharpbounds')}")
         raise Exit
 

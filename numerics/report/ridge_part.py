@@ -19,7 +19,7 @@ import numpy as np
 import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
-from derive.catalogue import RIDGE_MODELS
+from derive.catalogue import ridge_models
 from derive.formulas.printing import escape_latex
 from numerics.report.captions import LINE, floating
 from numerics.report.results import Expansions, theorems_and_expansions
@@ -116,7 +116,7 @@ def _derivations(folder: Path) -> Iterator[str]:
     """The section of derivations. A model that bounds an error shows only its last step, which states the bound."""
     write_file(folder / "derivations" / "representation.tex", latex_steps("", (representation_step(), mass_step())))
     yield r"\section{Derivations}\subsection{From waves to ridge functions}\input{derivations/representation}"
-    ridge = [derive.load(name) for name in RIDGE_MODELS]
+    ridge = [derive.load(name) for name in ridge_models()]
     derived = [model for model in ridge if not any(name.endswith("_error") for name in model.outputs)]
     for model in derived:
         write_file(folder / "derivations" / f"{model.name}.tex", latex_steps("", model.steps))

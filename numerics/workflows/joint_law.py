@@ -38,21 +38,22 @@ def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
     [1.0, 3.0]
     """
     try:
-        matrix = np.array(covariance, dtype=np.float64)
+        matrix = np.asarray(covariance, dtype=np.float64)
         truth = np.array(weights, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError("the covariance and the weights are arrays of numbers; pass them so") from None
     size = truth.size
     if truth.ndim != 1 or not 2 <= size <= _MOST_FEATURES or matrix.shape not in ((size,), (size, size)):
         raise InputError(f"pass p weights and a p × p covariance, for p from 2 to {_MOST_FEATURES:,}")
-    if not (np.isfinite(matrix).all() and np.isfinite(truth).all()):
+    largest = max(matrix.max(), -matrix.min())
+    if not (np.isfinite(largest) and np.isfinite(truth).all()):
         raise InputError("the covariance and the weights must be finite; fill in what is missing")
-    largest = np.abs(matrix).max()
-    if np.abs(matrix - matrix.T).max() > _MOST_ASYMMETRY * largest:
+    symmetric = (matrix + matrix.T) / 2
+    if 2 * (matrix - symmetric).max() > _MOST_ASYMMETRY * largest:
         raise InputError("the covariance is not symmetric; pass a matrix such as np.cov(x, rowvar=False)")
-    is_rotated = matrix.ndim == 2 and bool((matrix - np.diag(np.diag(matrix))).any())
+    is_rotated = matrix.ndim == 2 and bool(np.count_nonzero(matrix) > np.count_nonzero(np.diag(matrix)))
     if is_rotated:
-        values, truth = spectrum_along((matrix + matrix.T) / 2, truth)
+        values, truth = spectrum_along(symmetric, truth)
         values = np.where(np.abs(values) < _ROUNDING * largest * size, 0, values)
     elif matrix.ndim == 1:
         values = matrix

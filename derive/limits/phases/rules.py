@@ -51,6 +51,7 @@ from derive.limits.phases.tangent import constant_boundary
 from derive.limits.potential import Potential, potential_of
 from derive.model import Continuation, Handover, Model, Phase, PhaseKind, Step, equation, substitute
 from derive.model.rewriting import with_typed
+from derive.model.steps import followed_by
 from derive.problems import symbols as s
 from derive.problems.linear import as_linear
 from derive.problems.setting import Outputs, Setting
@@ -130,7 +131,7 @@ def with_phases(
         doubts.append("some values of the parameters flatten a piece of the loss or the penalty")
     model = replace(model, doubt=doubts[0] if doubts else "")
     for each in special:
-        model = replace(model, steps=(*model.steps, *_steps(each)))
+        model = replace(model, steps=followed_by(model.steps, partial(_steps, each)))
     if special:
         phases = [_regular_phase(special), *(each.phase for each in special)]
         model = _with_boundaries(model, setting, phases, special)
