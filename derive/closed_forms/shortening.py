@@ -16,9 +16,9 @@ from sympy import Expr, Symbol
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms import rational
-from derive.closed_forms.rational import MOST_TERMS, shortest, simplest
+from derive.closed_forms.rational import shortest, simplest
+from derive.formulas import ratios
 from derive.formulas.quick import length
-from derive.formulas.ratios import factors_of
 from derive.model import Model, equation
 
 # In operations: a square root at least this long is given a name, and a formula this long is not factored.
@@ -27,7 +27,7 @@ _TOO_LONG_TO_FACTOR = 3000
 # One formula is worth more patience than each of a series' many coefficients.
 _MOST_TERMS = 20_000
 factored = partial(rational.factored, most_terms=_MOST_TERMS)
-factors_of = partial(rational.factors_of, most_terms=_MOST_TERMS)
+factors_of = partial(ratios.factors_of, most_terms=_MOST_TERMS)
 
 
 class Short(NamedTuple):
@@ -71,7 +71,7 @@ def in_one_root(formula: Expr, root: Symbol, square: Expr) -> tuple[Expr, Expr] 
     masked = _with_root_named(formula, root, square)
     if not masked.is_rational_function(root):
         return None
-    factors = factors_of(masked, MOST_TERMS)
+    factors = factors_of(masked)
     if factors is None:
         return None
     a = sp.S.One

@@ -119,8 +119,8 @@ class ScalarProblem:
         """The closed form, to be minimised over q0, rho and eta and maximised over xi."""
         divisor, summand = _pull_out_positive_factor(self.abbreviate(self.smoothed_envelope))
         cost, coupling = self.outside.as_independent(V, as_Add=True)
-        coupling = _tidy(self.in_new_variables(coupling) / factor)
-        return cost + factor * (self.weight * ClassAverage(summand, pi1) + coupling)
+        coupling = _tidy(self.in_new_variables(coupling) / divisor)
+        return cost + divisor * (self.weight * ClassAverage(summand, pi1) + coupling)
 
     def in_new_variables(self, expression: Expr) -> Expr:
         """Measure the bias and the envelope's scale in deviations: b = eta·deviation, V = deviation/xi."""
