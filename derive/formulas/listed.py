@@ -57,7 +57,7 @@ class Entries(AtomicExpr):
 
     def extremes(self) -> tuple[sp.Rational, sp.Rational]:
         """The least and the greatest number."""
-        exact = [fmpq(number.p, number.q) for number in self.numbers]  # SymPy is slow to compare
+        exact = _in_flint(self)
         return self.numbers[exact.index(min(exact))], self.numbers[exact.index(max(exact))]
 
     def written(self, dots: str) -> str:
@@ -72,6 +72,12 @@ class Entries(AtomicExpr):
 
     def _latex(self, printer: Any) -> str:
         return r"\{" + self.written(r"\ldots") + r"\}"
+
+
+@lru_cache(maxsize=64)
+def _in_flint(entries: Entries) -> list[fmpq]:
+    """The numbers as FLINT's rationals, which are much quicker than SymPy's to compare and to add."""
+    return [fmpq(number.p, number.q) for number in entries.numbers]
 
 
 def rational_sign(number: sp.Rational) -> int:
@@ -131,13 +137,14 @@ class Count(sp.Function):
         return "k" if exp is None else f"k^{{{exp}}}"
 
 
+@lru_cache(maxsize=256)
 def exact_mean(monomial: Expr) -> Expr:
     """The rational mean of 1, or of a product of whole powers of `Pick`s that share their z."""
     if monomial == 1:
         return monomial
     columns = []
     for pick, exponent in monomial.as_powers_dict().items():
-        columns.append([fmpq(entry.p, entry.q) ** int(exponent) for entry in pick.entries.numbers])
+        columns.append([entry ** int(exponent) for entry in _in_flint(pick.entries)])
     products: list[Any] = [math.prod(row) for row in zip(*columns, strict=True)]
     mean = sum(products, fmpq()) / len(products)
     return sp.Rational(int(mean.p), int(mean.q))

@@ -103,8 +103,7 @@ def _variance_update(data: Data, updates: dict[Symbol, Expr]) -> Expr:
     # Written as one mean, ρ₀ - 2m + q is the mean of a square, and nothing cancels when it is small.
     bodies = {name: mean.args[0] for name, mean in overlaps.items()}
     bodies[s.rho0] = data.score_square
-    # SymPy ranks the names w and w0 alike, so without `wrt` the sign of w - w0 would change from run to run.
-    return WeightMean(sp.factor(data.variance.xreplace(bodies), wrt=s.w))
+    return WeightMean(factor(data.variance.xreplace(bodies)))
 
 
 def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:

@@ -221,7 +221,7 @@ def entries_of(listed: re.Match[str]) -> list[str]:
 
 def read_entry(given: Any) -> Expr:
     """The exact value of one entry of a list."""
-    if isinstance(given, Iterable) and not isinstance(given, str):
+    if not isinstance(given, float | str) and isinstance(given, Iterable):
         raise InputError("a list holds numbers, not other lists; flatten it")
     return exact_value(given)
 

@@ -38,6 +38,8 @@ from derive.denoisers.explicit import ExplicitProx
 from derive.denoisers.prox import ConvexProx, ScalarProx
 from derive.errors import InputError
 from derive.formulas.printing import to_text
+from derive.formulas.quick import derivative
+from derive.formulas.ratios import factor
 from derive.formulas.trees import put_in
 from derive.model import Variable
 from derive.problems import symbols as s
@@ -169,7 +171,7 @@ class Setting:
         """λ if the penalty is λw²/2 plus a constant, even with λ = 0; otherwise None."""
         if self.convex_penalty.joints:
             return None
-        strength = sp.cancel(self.convex_penalty.function.pieces[0].diff(w) / w)
+        strength = factor(derivative(self.convex_penalty.function.pieces[0], w) / w)
         return None if strength.has(w) else strength
 
     @property
