@@ -37,6 +37,11 @@ def slope_name(unknown: Variable, parameter: Variable) -> str:
     return f"{unknown.name}_by_{parameter.name}'"
 
 
+def is_slope(name: str) -> bool:
+    """Whether an unknown has such a name. No name that a user types ends in a prime."""
+    return name.endswith("'")
+
+
 def moves_a_count(formulas: sp.Basic, parameter: sp.Symbol) -> bool:
     """Whether the parameter is in the mean of a Poisson count. A count is a step function of its mean."""
     return any(count.has(parameter) for count in formulas.atoms(Count))

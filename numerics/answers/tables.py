@@ -18,8 +18,6 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_d
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.values import Values, common_shape, read_values
 
-_ROUGH_DIGITS = 6
-
 
 def table_of(
     model: Model,
@@ -36,11 +34,13 @@ def table_of(
     return Table(_rows(values, digits, certify, needed, model), digits)
 
 
-def rough_table(model: Model, parameters: Parameters, needed: Collection[str]) -> Table:
-    """A quick table for a search, in which a point that float64 cannot solve to 6 digits is left as nan."""
+def search_table(
+    model: Model, parameters: Parameters, needed: Collection[str], digits: int, in_float64_alone: bool
+) -> Table:
+    """A table of floats for a search. `in_float64_alone` leaves as nan a point that float64 cannot give the digits."""
     values = bind(model, parameters, read_values)
-    rows = blank_rows(model, values, common_shape(values), _ROUGH_DIGITS, certify=False, needed=frozenset(needed))
-    fill(rows, needs_tiny_values=False, in_float64_alone=True)
+    rows = blank_rows(model, values, common_shape(values), digits, certify=False, needed=frozenset(needed))
+    fill(rows, needs_tiny_values=False, in_float64_alone=in_float64_alone)
     return Table(rows, None)
 
 

@@ -27,9 +27,10 @@ from numerics.evaluators.float_digits import solution_from
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import Solution
 from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, phases_and_gaps
-from numerics.solvers.grid import Rounded, batch_of, solve_grid
+from numerics.solvers.grid import Rounded, batch_of
 from numerics.solvers.locate import NO_FIT
 from numerics.solvers.point import BEYOND_BALLS, Unplaced, is_beyond_balls
+from numerics.solvers.trail import solve_on_the_trail
 from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.float64 import FLOAT_DIGITS, UNIT, Floats
 from numerics.support.time_limit import Unsettled
@@ -66,7 +67,7 @@ class ScalarEquations(Evaluator):
     def grid(
         self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
     ) -> Iterator[tuple[slice, Answers]]:
-        return solve_grid(self.model, parameters, shape, digits)
+        return solve_on_the_trail(self.model, parameters, shape, digits)
 
     def margins(self, batch: Batch) -> list[Floats]:
         if not self.model.phases:

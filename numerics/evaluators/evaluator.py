@@ -40,6 +40,8 @@ class Request:
     """The outputs that must have the digits, or None for all. Any other output is left out where it lacks them."""
     guess: Mapping[str, float] | None = None
     """A start close to the root: by name, each unknown's coordinate, such as the logarithm of a positive unknown."""
+    floats_will_do: bool = False
+    """Whether a search may give values that are right only to the digits asked for, as in a table."""
     solver: PointSolver = field(default_factory=PointSolver)
     """Requests that share a solver share the phase boundaries that it has computed."""
 

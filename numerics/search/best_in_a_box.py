@@ -34,6 +34,7 @@ from numerics.evaluators.evaluator import Request
 from numerics.pieces.differences import scale_of
 from numerics.results.solution import Solution, Status
 from numerics.search.aims import ZeroSlopes, central_slopes, star
+from numerics.search.scouting import Effort, Scout
 from numerics.search.space import coordinate_of, values_at
 from numerics.search.tuning import NOISE, Tuning, with_parameters
 from numerics.support.exact import exact_to_float
@@ -42,7 +43,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _PLACES = {2: 9, 3: 5}
 """The points along each axis of the first grid, by the number of parameters."""
-_COSTLY_PLACES = {2: 5, 3: 4}
+_SLOW_PLACES = {2: 5, 3: 4}
 """The same, for a model that is slow to solve."""
 _STEP = 1e-5
 """The step of the central differences for the gradient, on the unit cube."""
@@ -62,11 +63,12 @@ def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> S
     """The solution at the best point. `tune_fewer` finds the best of the parameters that are not at an end."""
     space = tuning.space
     goal = tuning.goal
-    count = (_COSTLY_PLACES if space.is_costly else _PLACES)[len(space.free)]
+    count = (_SLOW_PLACES if space.is_slow else _PLACES)[len(space.free)]
     grid = list(product(*(tuning.first_places(free, count) for free in space.free)))
-    table, costs = tuning.scan([list(column) for column in zip(*grid, strict=True)])
+    scanned = Scout(space, [goal.output]).survey(grid, Effort.BOUNDED)
+    costs = tuning.costs(scanned)
     if not np.isfinite(costs).any():
-        raise Unsettled(f"at every point tried, {table.row(0).message}; a scan cannot show that for the whole box")
+        raise Unsettled(f"at every point tried, {scanned[0].row().message}; a scan cannot show that for the whole box")
     box = _Box(tuning)
     shares, cost = _past_saddles(box, box.shares_of(grid[int(np.argmin(costs))]), costs)
     place = box.values_at(shares).tolist()
@@ -98,7 +100,11 @@ def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> S
     slack = max(_SLACK, 10.0 ** (1 - solution.digits)) * abs(least)
     if not _is_inside(tuning, solution) or not goal.sign * float(solution[goal.output]) <= least + slack:
         raise Unsettled(f"{near}, but no zero of its derivatives was found there")
-    return solution
+    slow = [seen.place for seen in scanned if seen.is_slow]
+    if not slow:
+        return solution
+    left_out = f"{len(slow)} of {len(grid)} points of the scan were too slow to solve, as at {space.described(slow[0])}"
+    return replace(solution, message=f"{solution.message}; {left_out}")
 
 
 class _Box:
@@ -210,7 +216,8 @@ def _better_inside(
     except OutOfTime:
         raise
     except Unsettled:  # as where the output is flat at the end, which stands if nothing better is seen
-        _, costs = line.scan([[start, *line.first_places(free, _PLACES[2])]])
+        places = [[value] for value in (start, *line.first_places(free, _PLACES[2]))]
+        costs = line.costs(Scout(line.space, [goal.output]).visit(places, Effort.FULL))
         if costs.min() < costs[0] - NOISE * abs(costs[0]):
             raise
         return None

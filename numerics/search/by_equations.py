@@ -10,7 +10,10 @@ answer. Now θ becomes unknown too, and the search's *aim* supplies the further 
     to be stationary:     F = 0,  ∂F/∂x·x′ + ∂F/∂θ = 0,  ∂g/∂x·x′ + ∂g/∂θ = 0
 
 In the second case the slopes x′ = dx/dθ are unknowns as well. The usual solver then gives the digits, and a proof if
-one is asked for. F is valid only in one *piece* of the parameters' space, such as the side of a phase boundary on which
+one is asked for. A table, and a model that is computed only in float64, take Newton's steps on the same system in
+float64, with an estimate of the error.
+
+F is valid only in one *piece* of the parameters' space, such as the side of a phase boundary on which
 the data are not separable. So the answer is rejected unless it lies in the piece in which the scan ended.
 """
 
@@ -30,15 +33,23 @@ from derive.model.coordinates import from_coordinate
 from derive.model.sensitivity import slope_name
 from derive.terms.term import number
 from numerics.evaluation.lambdify import lambdify
+from numerics.evaluation.programs import Backend
 from numerics.evaluators.choice import evaluator_for
-from numerics.evaluators.evaluator import Request
+from numerics.evaluators.evaluator import FloatOutputs, Request
+from numerics.evaluators.float_digits import solution_from, supported_digits
 from numerics.pieces.differences import scale_of
 from numerics.pieces.point import solve_point
 from numerics.pieces.select import Piece, select
 from numerics.results.solution import Solution, Status
 from numerics.search.aims import Aim, ZeroSlopes, central_slopes, star
 from numerics.search.space import Space, coordinate_of
+from numerics.solvers.batch import Answers, Batch, by_symmetry
+from numerics.solvers.float_steps import FloatStepper, audit, step_with_doubt
+from numerics.solvers.grid import batch_of
+from numerics.solvers.newton import newton
 from numerics.solvers.point import cell_at
+from numerics.solvers.system import System
+from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.arguments import DEFAULT_DIGITS
 from numerics.support.decimals import significant
 from numerics.support.float64 import FLOAT_DIGITS, Floats
@@ -47,13 +58,58 @@ from numerics.support.values import Values, read_values
 
 _STEP = 1e-4
 """The step of the central differences that give the start for x′, as a fraction of a parameter's scale."""
+_GUESS_DIGITS = 6
+_FEWEST_DIGITS = 7
+"""If no digits are asked for, a result in float64 must have so many."""
 
 
 def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution:
     """The solution that meets the aim, starting from the values `near` of the free parameters, which lie in `piece`."""
     extended = aim.as_equations(piece.system, space.free)
     guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
-    solution = solve_point(extended, space.others, replace(request, guess=guess))
+    return _placed(space, piece, solve_point(extended, space.others, replace(request, guess=guess)), request)
+
+
+def solve_in_floats(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution | None:
+    """The same solution in float64, or None unless that gives every output the digits."""
+    extended = aim.as_equations(piece.system, space.free)
+    guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
+    digits = request.digits or FLOAT_DIGITS
+    batch = batch_of([read_values(p, space.others[p.name]).rounded for p in extended.parameters], (1,), digits)
+    ((system, _),) = by_symmetry(extended, batch, np.arange(1))
+    start = np.array([[guess[unknown.name]] for unknown in system.model.sought])
+    with np.errstate(all="ignore"):
+        found = _audited_root(system, batch, start)
+    if found is None:
+        return None
+    answers = Answers.blank(extended, 1)
+    answers.store(extended, system, np.arange(1), *found)
+    estimate = FloatOutputs(None, answers.values[:, 0], answers.errors[:, 0], np.zeros(len(extended.outputs)))
+    supported = min(FLOAT_DIGITS, *supported_digits(extended, estimate).values())
+    if supported < (request.digits or _FEWEST_DIGITS):
+        return None
+    solution = solution_from(estimate, extended, space.others, request, evaluator_for(piece.system).why)
+    return _placed(space, piece, solution, request)
+
+
+def _audited_root(system: System, batch: Batch, start: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """The root next to the start, the outputs there and their errors; or None if Newton's method does not reach it.
+
+    The audit counts its own step as an error, so the root first gets all the digits that it can. That takes a plain
+    step, and then one with the integrals at their most accurate.
+    """
+    stepper = FloatStepper(system)
+    root, (steps,) = newton(stepper, batch.values, start, TOLERANCES.warm_iterations)
+    if not steps:
+        return None
+    root, _ = newton(stepper, batch.values, root, 1)
+    linearized = system.linearization(Backend.NUMPY, bounded=True)(*batch.values, *root, *batch.errors)
+    step, _ = step_with_doubt(system, linearized, 0 * root)
+    return audit(system, batch.values, batch.errors, root - step, wanted=10.0 ** -(batch.digits + 1))
+
+
+def _placed(space: Space, piece: Piece, solution: Solution, request: Request) -> Solution:
+    """A solution of the larger system as one of the model, at the values that it has found."""
     if solution.status is not Status.SOLVED:
         return replace(solution, model=space.model.name)
     digits = max(request.most_digits, DEFAULT_DIGITS)
@@ -102,7 +158,7 @@ def _guess(space: Space, system: Model, near: Floats, with_slopes: bool) -> dict
         Values(columns[p.name]) if p.name in columns else read_values(p, space.others[p.name])
         for p in system.parameters
     ]
-    runs = evaluator_for(system).grid([each.rounded for each in parameters], offsets.shape[1:], FLOAT_DIGITS)
+    runs = evaluator_for(system).grid([each.rounded for each in parameters], offsets.shape[1:], _GUESS_DIGITS)
     roots = np.nan_to_num(np.hstack([answers.coordinates for _, answers in runs]))
     coordinates = dict(zip(system.unknowns, roots, strict=True))
     known: dict[Expr, Any] = {p.symbol: each.floats for p, each in zip(system.parameters, parameters, strict=True)}

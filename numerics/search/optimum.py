@@ -22,6 +22,7 @@ from numerics.search.explicit_optimum import best_on_interval
 from numerics.search.goal import Goal, without_free
 from numerics.search.space import Space
 from numerics.search.tuning import Tuning
+from numerics.solvers.trail import remembering_roots
 from numerics.support.arguments import Point
 from numerics.support.progress import listening, with_progress
 from numerics.support.time_limit import Unsettled
@@ -33,7 +34,7 @@ from numerics.support.workers import map_on_workers, running, shielded
 def optimum_at(model: Model, goal: Goal, others: Point, request: Request) -> Solution:
     """The solution at the best values of the free parameters. It may also be undecided, or "no solution"."""
     try:
-        with listening(None):
+        with listening(None), remembering_roots():
             return _best(Tuning(Space(model, goal.free, others), goal, request))
     except Unsettled as reason:
         return replace(undecided(model, others, request.most_digits, str(reason)), scope=Scope.LOCAL_ROOT)
@@ -53,7 +54,9 @@ def tuned_rows(goal: Goal, values: dict[str, Values], digits: int, certify: bool
     rows = blank_rows(without_free(model, goal), values, common_shape(values), digits, certify)
     indices = range(len(rows))
     with rows.keeping_what_is_done():
-        solutions = map_on_workers(_tuned, (model, goal, Request(digits, certify)), map(rows.point, indices))
+        solutions = map_on_workers(
+            _tuned, (model, goal, Request(digits, certify, floats_will_do=True)), map(rows.point, indices)
+        )
         for index, solution in zip(with_progress("tuned points", indices), solutions, strict=True):
             rows.store(index, solution)
     again = partial(tuned_rows, goal, values, digits, certify)

@@ -48,6 +48,7 @@ from numerics.search.places import dips, places_between
 from numerics.search.space import Space, values_at
 from numerics.solvers.point import OnABoundary
 from numerics.solvers.secants import GUARD_DIGITS, zero_between
+from numerics.solvers.trail import remembering_roots
 from numerics.support.arguments import Point
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
@@ -103,7 +104,7 @@ def changes_along(
     changes: list[Change] = []
     is_range_given = interval is not None
     try:
-        with listening(None):
+        with listening(None), remembering_roots():
             line = _PhaseLine(model_with_phases(model, others), free, others, request)
             places = line.places(interval)
             row = evaluator_for(line.model).thresholds_along(free, others, places, request)

@@ -9,14 +9,17 @@ free, and the values of the others.
 and the equations that apply there. Then one of two methods is used:
 
 - If the piece has equations in symbols, the aim's conditions are added to them, and the free parameters become further
-  unknowns. That gives any digits, and a proof if one is asked for.
+  unknowns. That gives any digits, and a proof if one is asked for. Where the digits of float64 are all that is wanted
+  or can be had, the larger system is first tried in float64.
 - Otherwise, as for a Bayes error, Newton's method runs on the outputs' values. That gives only the digits of float64.
 """
 
 from dataclasses import replace
 
 import numpy as np
+import sympy as sp
 
+from derive.model.sensitivity import moves_a_count
 from numerics.answers.at_zero import checked_nearby
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import has
@@ -24,10 +27,10 @@ from numerics.evaluators.evaluator import Request
 from numerics.pieces.select import Piece, select
 from numerics.results.solution import Solution
 from numerics.search.aims import Aim
-from numerics.search.by_equations import solve_by_equations
+from numerics.search.by_equations import solve_by_equations, solve_in_floats
 from numerics.search.by_values import solve_by_values
 from numerics.search.space import Space
-from numerics.support.float64 import Floats
+from numerics.support.float64 import FLOAT_DIGITS, Floats
 from numerics.support.time_limit import Unsettled
 
 
@@ -38,9 +41,10 @@ def refined(space: Space, aim: Aim, near: Floats | list[float], request: Request
     piece = select(space.model, space.point(near.tolist()))
     if not piece.has_solution:
         raise Unsettled(f"there is no solution next to {space.described(near.tolist())}")
-    if has_equations(space, piece):
+    solution = solve_in_floats(space, aim, piece, near, request) if _floats_may_do(space, piece, request) else None
+    if solution is None and has_equations(space, piece):
         solution = solve_by_equations(space, aim, piece, near, request)
-    else:
+    elif solution is None:
         solution = solve_by_values(space, aim, near, request)
     # If a parameter is `0+`, the limit is compared with the solutions at small positive values.
     return checked_nearby(space.model, solution)
@@ -48,6 +52,20 @@ def refined(space: Space, aim: Aim, near: Floats | list[float], request: Request
 
 def has_equations(space: Space, piece: Piece) -> bool:
     """Whether the piece has equations that hold as the free parameters move, and that can be solved to any digits."""
+    return _has_formulas(space, piece) and has(piece.system, Ability.DIGITS)
+
+
+def _has_formulas(space: Space, piece: Piece) -> bool:
     # The equations were derived with numbers in place of the `pinned` parameters, so those cannot move.
-    is_general = not piece.pinned & set(space.names)
-    return is_general and has(piece.system, Ability.FORMULAS) and has(piece.system, Ability.DIGITS)
+    return not piece.pinned & set(space.names) and has(piece.system, Ability.FORMULAS)
+
+
+def _floats_may_do(space: Space, piece: Piece, request: Request) -> bool:
+    """Whether to try the equations in float64. They have no derivative in a parameter that moves a Poisson count."""
+    if request.certify or not _has_formulas(space, piece):
+        return False
+    system = piece.system
+    if has(system, Ability.DIGITS):
+        return request.floats_will_do and request.most_digits <= FLOAT_DIGITS
+    formulas = sp.Tuple(*system.equations.values(), *system.outputs.values())
+    return not any(moves_a_count(formulas, parameter.symbol) for parameter in space.free)

@@ -10,7 +10,7 @@ is its logarithm. So no step can leave a domain.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -20,17 +20,24 @@ from sympy import Expr
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.model.coordinates import from_coordinate, to_coordinate
-from numerics.answers.tables import rough_table, table_of
+from numerics.answers.tables import search_table
 from numerics.evaluation.lambdify import lambdify
 from numerics.evaluators.choice import evaluator_for
 from numerics.pieces.ends import model_at_ends
 from numerics.results.table import Table
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.system import system_for
 from numerics.support.arguments import Point
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 
 MOST_FREE = 3
 """The most parameters that one search may leave free."""
+
+_ROUGH_DIGITS = 6
+
+Columns = Sequence[Sequence[Expr | float] | Floats]
+"""Some points, as a column of values for each free parameter."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Space:
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.free]
 
-    @property
+    @cached_property
     def at_ends(self) -> Model:
         """The model that applies at the fixed values.
 
@@ -55,8 +62,37 @@ class Space:
 
     @property
     def is_costly(self) -> bool:
-        """Whether a point takes so long to solve that a search should try few of them."""
+        """Whether the model's evaluator works only in float64, since more digits would cost too much."""
         return evaluator_for(self.at_ends).is_costly
+
+    @property
+    def nesting(self) -> int:
+        """How deeply the integrals nest in a model that is not costly."""
+        return system_for(self.at_ends, Precision.FIXED).dimension
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a point takes so long to solve that a search should try few of them, and one at a time."""
+        return self.is_costly or self.nesting > 1
+
+    @cached_property
+    def _declared(self) -> list[Variable]:
+        """The free parameters with the model's own domains."""
+        by_name = {parameter.name: parameter for parameter in self.model.parameters}
+        return [by_name[name] for name in self.names]
+
+    def coordinates(self, columns: Columns) -> Floats:
+        """The points' coordinates in the model's own domains, with their signs such that they grow with the values.
+
+        The coordinate 0 is an ordinary value, such as 1 for a positive parameter. An end of a domain is infinite.
+        """
+        rows = zip(self._declared, columns, strict=True)
+        return np.array([_direction(p) * _to_coordinate(p)(list(map(as_float, column))) for p, column in rows])
+
+    def along_the_line(self, coordinates: Floats | float) -> Floats:
+        """The values of the only free parameter at such coordinates."""
+        (parameter,) = self._declared
+        return values_at(parameter, _direction(parameter) * coordinates)
 
     def point(self, values: Sequence[Expr | float]) -> dict[str, Expr]:
         """The whole point with these values of the free parameters. A float stands for its shortest decimal."""
@@ -67,16 +103,18 @@ class Space:
         """These values of the free parameters, as a message gives them."""
         return ", ".join(f"{name} = {float(value):.4g}" for name, value in zip(self.names, values, strict=True))
 
-    def table(self, columns: Sequence[Sequence[Expr] | Floats], needed: Collection[str], digits: int | None) -> Table:
-        """The answers at some points, given by a column of values for each free parameter."""
-        return table_of(self.model, self._parameters(columns), digits, needed=needed)
+    def table(self, columns: Columns, needed: Collection[str], digits: int, in_float64_alone: bool = False) -> Table:
+        """The answers at some points, as floats."""
+        parameters = {**self.others, **dict(zip(self.names, columns, strict=True))}
+        return search_table(self.model, parameters, needed, digits, in_float64_alone)
 
-    def rough_table(self, columns: Sequence[Sequence[Expr] | Floats], needed: Collection[str]) -> Table:
-        """As `table`, but a point that float64 cannot solve is left as nan."""
-        return rough_table(self.model, self._parameters(columns), needed)
+    def rough_table(self, columns: Columns, needed: Collection[str]) -> Table:
+        """As `table`, but a point that float64 cannot solve to a few digits is left as nan."""
+        return self.table(columns, needed, _ROUGH_DIGITS, in_float64_alone=True)
 
-    def _parameters(self, columns: Sequence[Sequence[Expr] | Floats]) -> dict[str, object]:
-        return {**self.others, **dict(zip(self.names, columns, strict=True))}
+
+def as_float(value: Expr | float) -> float:
+    return exact_to_float(value) if isinstance(value, Expr) else float(value)
 
 
 def values_at(parameter: Variable, coordinates: Floats | float) -> Floats:
@@ -99,3 +137,14 @@ def is_inside(parameter: Variable, values: Floats) -> NDArray[np.bool_]:
 def _from_coordinate(parameter: Variable) -> sp.Lambda:
     coordinate = sp.Dummy(real=True)
     return lambdify(from_coordinate(parameter, coordinate), [coordinate])
+
+
+@lru_cache(maxsize=64)
+def _to_coordinate(parameter: Variable) -> sp.Lambda:
+    value = sp.Dummy(real=True)
+    return lambdify(to_coordinate(parameter, value), [value])
+
+
+def _direction(parameter: Variable) -> int:
+    """The sign of the coordinate's slope. It is -1 only on a half line that runs downwards."""
+    return -1 if parameter.domain.start.is_infinite and not parameter.domain.end.is_infinite else 1

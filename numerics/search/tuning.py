@@ -5,7 +5,7 @@ A model gives an estimator's high-dimensional limit, and an output is a result s
 the free parameters (lambda) and the values of the others. Its `goal` has the output and the intervals.
 
 The output may have several local optima, or be best at an end of an interval. So a search first evaluates it on a grid,
-to a few digits (`scan`). It then solves for a zero of the output's derivatives near a good point of the grid
+to a few digits (`costs`). It then solves for a zero of the output's derivatives near a good point of the grid
 (`stationary_near`), or evaluates the model at exact values such as an end (`solution_at`). The searches over one
 parameter and over several decide where to look, and call these methods to do so.
 
@@ -28,22 +28,19 @@ from numerics.answers.point import answer_at
 from numerics.evaluators.evaluator import Request
 from numerics.results.outcomes import enclosure_ends
 from numerics.results.solution import Solution, Status
-from numerics.results.table import Table
 from numerics.search.aims import ZeroSlopes
 from numerics.search.goal import Goal
 from numerics.search.refinement import refined
+from numerics.search.scouting import Seen
 from numerics.search.space import Space, coordinate_of, values_at
 from numerics.support.arguments import DEFAULT_DIGITS
 from numerics.support.exact import enclose_exact, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import OutOfTime, Unsettled
 
-SCAN_DIGITS = 8
 NOISE = 3e-9
 """The relative error that a scanned cost may have."""
 
-_COSTLY_DIGITS = 6
-"""The digits of a scan for a model that is slow to solve."""
 _OPEN_END = 1e-7
 """How far a scan stays from an end of the domain, as a fraction of the interval's length."""
 
@@ -56,25 +53,22 @@ class Tuning:
     goal: Goal
     request: Request
 
-    def scan(self, columns: Sequence[Sequence[Expr] | Floats]) -> tuple[Table, Floats]:
-        """The table at some points, and their costs. `columns` has a list of values for each free parameter.
+    def costs(self, scanned: Sequence[Seen]) -> Floats:
+        """The costs at the places of a scan. They are infinite where there is no solution, or the place was too slow.
 
-        The cost is infinite where there is no solution. Raises `Unsettled` if any point is undecided.
+        Raises `Unsettled` if any other place is undecided.
         """
         output = self.goal.output
         names = " and ".join(self.space.names)
-        table = self.space.table(columns, [output], _COSTLY_DIGITS if self.space.is_costly else SCAN_DIGITS)
-        is_undecided = table.status == Status.UNDECIDED
-        if is_undecided.any():
-            index = int(is_undecided.argmax())
-            where = self.space.described([column[index] for column in columns])
-            raise Unsettled(f"at {where}, {table.row(index).message}")
-        costs = self.goal.sign * table._floats(output)
-        if (table.status == Status.SOLVED).any() and not np.isfinite(costs).any():
+        for seen in scanned:
+            if seen.has_failed and not seen.is_slow:
+                raise Unsettled(f"at {self.space.described(seen.place)}, {seen.row().message}")
+        costs = self.goal.sign * np.array([seen.heights[0] for seen in scanned])
+        if any(seen.status is Status.SOLVED for seen in scanned) and not np.isfinite(costs).any():
             raise Unsettled(f"{output} is undefined or infinite at every {names} tried")
         if np.isneginf(costs).any():
             raise Unsettled(f"{output} is infinite for some {names}")
-        return table, np.where(np.isnan(costs), math.inf, costs)
+        return np.where(np.isnan(costs), math.inf, costs)
 
     def inner_ends(self, free: Variable) -> tuple[Expr, Expr]:
         """The ends of a parameter's interval, each moved slightly inwards if it is an end of the domain."""

@@ -23,6 +23,7 @@ from sympy import Expr
 from derive.formulas.expressions import to_sympy
 from derive.model import Model
 from derive.model.rewriting import with_values
+from derive.model.sensitivity import is_slope
 from derive.model.symmetry import without
 from derive.terms.precision import working_precision
 from derive.terms.term import Term, number
@@ -98,6 +99,9 @@ def exact_unknowns(site: Site, system: System, point: Sequence[Expr], root: Ball
         is_inside_domain = unknown._replace(is_open=(True, True)).admits(plain)
         if is_inside_domain:
             suspects[unknown.symbol] = plain
+    # At a best value, a slope is often 0 by no identity. It is no output, so it needs no digits.
+    if all(is_slope(name.value) for name in suspects):
+        return None
     for size in range(min(len(suspects), _MOST_EXACT), 0, -1):
         for chosen in combinations(list(suspects)[:_MOST_EXACT], size):
             exact = {name: suspects[name] for name in chosen}

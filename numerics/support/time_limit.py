@@ -3,6 +3,9 @@
 A public function sets its `timeout` with `time_limit`, and long loops below it call `check_deadline`. The deadline
 is a context variable, so it need not be passed down. Giving up is never an answer: it raises `Unsettled`, which reaches
 the user as "undecided".
+
+Each call of `check_deadline` also counts as a *step* of work, which takes roughly a millisecond. A search limits the
+steps that it spends on a point, and not the time, so that its result is the same on every machine.
 """
 
 import math
@@ -13,6 +16,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from derive.terms.precision import check_precision
 
@@ -34,6 +38,39 @@ class OutOfTime(Unsettled):
 
     def __init__(self) -> None:
         super().__init__("the run was interrupted" if _interrupted else "the time limit was reached; allow more time")
+
+
+class OutOfSteps(OutOfTime):
+    """A block has taken more steps than `counting_steps` allowed it. As at a time limit, what is finished is kept."""
+
+    def __init__(self) -> None:
+        Unsettled.__init__(self, "the point is too slow to solve")
+
+
+@dataclass
+class StepCount:
+    """The steps that a block has taken, and the most that it may take."""
+
+    most: float
+    taken: int = 0
+
+    @property
+    def is_exceeded(self) -> bool:
+        return self.taken > self.most
+
+
+_steps: ContextVar[StepCount | None] = ContextVar("steps", default=None)
+
+
+@contextmanager
+def counting_steps(most: float = math.inf) -> Iterator[StepCount]:
+    """Count the block's steps. Each one beyond the `most` raises `OutOfSteps`."""
+    count = StepCount(most)
+    token = _steps.set(count)
+    try:
+        yield count
+    finally:
+        _steps.reset(token)
 
 
 @contextmanager
@@ -62,6 +99,11 @@ def check_deadline() -> None:
     check_precision()
     if _interrupted or time.monotonic() > _deadline.get():
         raise OutOfTime
+    count = _steps.get()
+    if count is not None:
+        count.taken += 1
+        if count.is_exceeded:
+            raise OutOfSteps
 
 
 def _is_main_thread() -> bool:
