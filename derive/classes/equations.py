@@ -32,6 +32,7 @@ from sympy import Expr, Symbol
 from derive.calculus.matrices import IDENTITY, Transposed, matrix
 from derive.classes import symbols as k
 from derive.denoisers.blocks import Ridge, SmoothLoss
+from derive.denoisers.denoiser import Argument
 from derive.designs.gaussian import GaussianDesign
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.special import Phi
@@ -42,14 +43,23 @@ from derive.problems.notation import WeightMean
 SIGNAL = matrix("mu")
 """The K classes' means along one eigenvector of the covariance."""
 
-INPUT = GaussianDesign.of_matrices().sample_argument(k.m * k.LABEL + k.BIAS, s.sigma**2)
-"""The normal law of a fresh sample's scores ω, and the step of the prox that takes ω to a fitted sample's scores."""
 
-INPUT_AT_PROX = k.SCORES - INPUT.scale * k.g
-"""The ω whose prox is the scores s, where g is the force at s."""
+@cache
+def input_law() -> Argument:
+    """The normal law of a fresh sample's scores ω, and the step of the prox that takes ω to a fitted one's scores."""
+    return GaussianDesign.of_matrices().sample_argument(k.m * k.LABEL + k.BIAS, s.sigma**2)
 
-INPUT_JACOBIAN = IDENTITY + INPUT.scale * k.L
-"""The Jacobian of that ω in s."""
+
+@cache
+def input_at_prox() -> Expr:
+    """The ω whose prox is the scores s, where g is the force at s."""
+    return k.SCORES - input_law().scale * k.g
+
+
+@cache
+def input_jacobian() -> Expr:
+    """The Jacobian of that ω in s."""
+    return IDENTITY + input_law().scale * k.L
 
 
 class StationaryPoint(NamedTuple):
@@ -71,7 +81,7 @@ def free_energy(eigenvalue: Expr = s.Lambda) -> FreeEnergy:
     penalty = Ridge(strength=k.ridge, signal=SIGNAL, gram=k.GRAM)
     return FreeEnergy(
         design,
-        samples=PotentialTerm(loss, INPUT, {k.LABEL, k.g, k.L}, s.delta),
+        samples=PotentialTerm(loss, input_law(), {k.LABEL, k.g, k.L}, s.delta),
         weights=PotentialTerm(penalty, design.weight_argument(SIGNAL), {SIGNAL, s.Lambda}),
     )
 
@@ -108,16 +118,19 @@ def alike_overlaps(eigenvalue: Expr = s.Lambda) -> dict[Symbol, Expr]:
     }
 
 
-LEADS = {
-    k.ERROR: s.m / (s.sigma * sp.sqrt(s.q)),
-    k.TRAINING_ERROR: (s.m + s.sigma**2 * s.V) / (s.sigma * sp.sqrt(s.q)),
-}
-"""For each error of classes that are alike, the mean lead of the true class's score, in standard deviations.
+@cache
+def alike_leads() -> dict[Symbol, Expr]:
+    """For each error of classes that are alike, the mean lead of the true class's score, in standard deviations.
 
-Under either loss the fitted scores are one increasing function of the entries of ω + σ²V·e_k, so they are in its order.
-"""
+    Under either loss the fitted scores are one increasing function of the entries of ω + σ²V·e_k, and so in its order.
+    """
+    return {
+        k.ERROR: s.m / (s.sigma * sp.sqrt(s.q)),
+        k.TRAINING_ERROR: (s.m + s.sigma**2 * s.V) / (s.sigma * sp.sqrt(s.q)),
+    }
 
 
+@cache
 def alike_error(lead: Expr) -> Expr:
     """The probability that another class has the top score, where the true one leads by `lead` deviations."""
     rival = (k.count - 1) * Phi(s.G) ** (k.count - 2) * Phi(s.G - lead)

@@ -21,9 +21,9 @@ With means over the eigenvalues Λ of the features' covariance, these solve
 
 Given κ and u, the equations for the intercept, m and q are linear, and `closed_form` solves them.
 
-In the code, `INPUT` is the normal law of ω, and `force` is g. `k.SHARES` is the vector of the classes' probabilities,
-`k.DIAGONAL_SHARES` its diagonal matrix, and `k.GRAM` the Gram matrix of the class means. A `WeightMean` is a mean over
-Λ.
+In the code, `input_law` is the normal law of ω, and `force` is g. `k.SHARES` is the vector of the classes'
+probabilities, `k.DIAGONAL_SHARES` its diagonal matrix, and `k.GRAM` the Gram matrix of the class means. A `WeightMean`
+is a mean over Λ.
 """
 
 from collections.abc import Mapping
@@ -35,8 +35,8 @@ from sympy import Expr, Symbol
 
 from derive.calculus.matrices import IDENTITY, Trace, matrix, outer_square, rewritten, symmetric_matrix, transposed
 from derive.classes import symbols as k
-from derive.classes.equations import INPUT, on_eigenspace, stationary_point
-from derive.classes.losses import LOSSES, Inner, MulticlassLoss, force_and_hessian
+from derive.classes.equations import input_law, on_eigenspace, stationary_point
+from derive.classes.losses import Inner, MulticlassLoss, force_and_hessian, formula_of
 from derive.limits.free_energy import MatrixSampleMean, MatrixWeightMean
 from derive.problems import symbols as s
 from derive.problems.notation import WeightMean
@@ -50,13 +50,20 @@ C = symmetric_matrix("C")
 R = matrix("R")
 """The identity less m."""
 
-V_IN_U = (1 / u - 1) / s.sigma**2
-
-TRAINING_CENTRE = INPUT.mean + s.sigma**2 * s.V * k.LABEL
-"""The mean of s/u, for a training sample's scores s. The covariance of s/u is σ²q, as for a test sample's scores."""
-
 _NOISE = matrix("noise")
 """The random part σ·q^½·G of a test sample's scores."""
+
+
+@cache
+def step_in_u() -> Expr:
+    """V as a formula in u."""
+    return (1 / u - 1) / s.sigma**2
+
+
+@cache
+def training_centre() -> Expr:
+    """The mean of s/u, for a training sample's scores s. The covariance of s/u is σ²q, as for a test sample's."""
+    return input_law().mean + s.sigma**2 * s.V * k.LABEL
 
 
 class ClosedForm(NamedTuple):
@@ -77,16 +84,16 @@ def closed_form(has_intercept: bool) -> ClosedForm:
     """The matrix equations, solved."""
     equations = stationary_point()
     at_scores = force_and_hessian(MulticlassLoss.SQUARE)
-    numbers = {IDENTITY: sp.S.One, k.L: at_scores[k.L], k.V: V_IN_U}
+    numbers = {IDENTITY: sp.S.One, k.L: at_scores[k.L], k.V: step_in_u()}
     centre = outer_square(k.SHARES) if has_intercept else sp.S.Zero
 
     def over_samples(body: Expr) -> Expr:
         """The mean of a formula that is at most quadratic in the label and the noise."""
-        body = sp.expand(body).subs(outer_square(_NOISE), INPUT.variance).subs(outer_square(k.LABEL), C + centre)
+        body = sp.expand(body).subs(outer_square(_NOISE), input_law().variance).subs(outer_square(k.LABEL), C + centre)
         return sp.expand(rewritten(body, {_NOISE: sp.S.Zero, k.LABEL: k.SHARES}))
 
     # Solve g = e_k - (ω + σ²V·g) for the residual g. The intercept is then fixed by E g = 0.
-    scores = rewritten(INPUT.mean + _NOISE + INPUT.scale * k.g, {k.m: 1 - R, **numbers})
+    scores = rewritten(input_law().mean + _NOISE + input_law().scale * k.g, {k.m: 1 - R, **numbers})
     force = _solved(k.g, at_scores[k.g].xreplace({k.SCORES: scores}))
     bias = _solved(k.BIAS, k.BIAS + over_samples(force)) if has_intercept else sp.S.Zero
     force = force.xreplace({k.BIAS: bias})
@@ -111,7 +118,7 @@ def closed_form(has_intercept: bool) -> ClosedForm:
         k.q: q_rest / (1 - q_slope),
         k.BIAS: bias,
     }
-    loss = LOSSES[MulticlassLoss.SQUARE].xreplace({k.SCORES: scores})
+    loss = formula_of(MulticlassLoss.SQUARE).xreplace({k.SCORES: scores})
     return ClosedForm(
         shrinkage=1 - u * s.sigma**2 * overlaps[k.V],
         penalty=penalty,

@@ -44,21 +44,23 @@ class _SumOfExponentials(Operator, text="sum_a[exp({0}_a)]", latex=r"\sum_{{a}} 
     is_commutative = True
 
 
-_TOTAL = _SumOfExponentials(k.SCORES)
 _EXPONENTIALS = matrix("exponentials")
 _DIAGONAL_EXPONENTIALS = symmetric_matrix("diagonal_exponentials")
 
-LOSSES = {
-    MulticlassLoss.SQUARE: Inner(k.LABEL - k.SCORES, k.LABEL - k.SCORES) / 2,
-    MulticlassLoss.SOFTMAX: sp.log(_TOTAL) - Inner(k.LABEL, k.SCORES),
-}
+
+def formula_of(loss: MulticlassLoss) -> Expr:
+    """The loss, in the scores and the label."""
+    if loss is MulticlassLoss.SQUARE:
+        return Inner(k.LABEL - k.SCORES, k.LABEL - k.SCORES) / 2
+    return sp.log(_SumOfExponentials(k.SCORES)) - Inner(k.LABEL, k.SCORES)
 
 
 @cache
 def force_and_hessian(loss: MulticlassLoss) -> dict[Expr, Expr]:
     """The negative gradient g and the Hessian L, in the scores or in their softmax P. The identity is written 1."""
-    gradient = _gradient(LOSSES[loss])
-    in_softmax = {_EXPONENTIALS: _TOTAL * k.P, _DIAGONAL_EXPONENTIALS: _TOTAL * k.DIAGONAL_P}
+    gradient = _gradient(formula_of(loss))
+    total = _SumOfExponentials(k.SCORES)
+    in_softmax = {_EXPONENTIALS: total * k.P, _DIAGONAL_EXPONENTIALS: total * k.DIAGONAL_P}
     return {
         k.g: sp.expand(rewritten(-gradient, in_softmax)),
         k.L: sp.expand(rewritten(_jacobian(gradient), in_softmax)),
@@ -71,7 +73,7 @@ def _gradient(number: Expr) -> Expr:
     for summed in number.atoms(Inner, _SumOfExponentials):
         mask = sp.Dummy()
         slope = number.xreplace({summed: mask}).diff(mask).xreplace({mask: summed})
-        if summed == _TOTAL:
+        if isinstance(summed, _SumOfExponentials):
             total += slope * _EXPONENTIALS
         else:
             left, right = summed.args

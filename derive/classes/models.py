@@ -29,7 +29,7 @@ from sympy import Expr, Symbol
 
 from derive.classes import least_squares
 from derive.classes import symbols as k
-from derive.classes.equations import LEADS, alike_error
+from derive.classes.equations import alike_error, alike_leads
 from derive.classes.losses import MulticlassLoss
 from derive.classes.problem import Classes
 from derive.formulas.trees import put_in
@@ -76,7 +76,7 @@ def _steps(problem: Classes) -> tuple[Step, ...]:
 def _without_penalty(model: Model, problem: Classes) -> Model:
     """The limit of a vanishing penalty, which has a formula on each side of δ = 1."""
     above, below = least_squares.roots_without_penalty()
-    step = least_squares.V_IN_U.xreplace(above)
+    step = least_squares.step_in_u().xreplace(above)
     regular = _with_outputs(model, problem, _readings(problem, {**above, s.V: sp.factor(step)}))
     exact = _with_outputs(model, problem, _readings(problem, below))
     phases = (
@@ -103,7 +103,7 @@ def _readings(problem: Classes, root: Mapping[Symbol, Expr]) -> dict[Symbol, Exp
     """All that can be read off a fit, in the parameters. The `root` has κ and u, and V unless the fit is exact."""
     fit = least_squares.alike_fit(problem.intercept)
     readings = {name: least_squares.at_one_eigenvalue(formula).xreplace(root) for name, formula in fit.items()}
-    for name, lead in LEADS.items():
+    for name, lead in alike_leads().items():
         readings[name] = alike_error(lead.xreplace({**readings, **root}))
     if root[least_squares.u] == 0:
         readings[k.TRAINING_ERROR] = sp.S.Zero

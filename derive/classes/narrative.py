@@ -32,16 +32,16 @@ from derive.calculus.matrices import IDENTITY, matrix, transposed
 from derive.classes import least_squares, softmax
 from derive.classes import symbols as k
 from derive.classes.equations import (
-    INPUT,
-    LEADS,
     SIGNAL,
     alike_error,
+    alike_leads,
     alike_overlaps,
     free_energy,
+    input_law,
     on_eigenspace,
     stationary_point,
 )
-from derive.classes.losses import LOSSES, MulticlassLoss, force_and_hessian
+from derive.classes.losses import MulticlassLoss, force_and_hessian, formula_of
 from derive.classes.problem import Classes
 from derive.formulas.operators import Minimum, Operator
 from derive.model import Prose, Step, equation, substitute
@@ -50,13 +50,6 @@ from derive.problems.notation import Distributed, Envelope, Expectation, Loss, N
 
 _LABEL = Symbol("k")
 _OMEGA = matrix("omega")
-_SCORES: Prose = (
-    "A fresh sample has the scores ",
-    equation(_OMEGA, INPUT.mean + s.sigma * matrix("q_half") * matrix("G")),
-    ", and a fitted sample the scores ",
-    equation(k.SCORES, _OMEGA + INPUT.scale * k.g),
-    ".",
-)
 _ALIKE = "On the vectors that sum to 0 each matrix is a number, and the intercept favours no class. "
 
 
@@ -91,6 +84,12 @@ class _Rows(Operator):
         return rf"\left(\begin{{smallmatrix}} {rows} \end{{smallmatrix}}\right)"
 
 
+def _scores() -> Prose:
+    fresh = equation(_OMEGA, input_law().mean + s.sigma * matrix("q_half") * matrix("G"))
+    fitted = equation(k.SCORES, _OMEGA + input_law().scale * k.g)
+    return "A fresh sample has the scores ", fresh, ", and a fitted sample the scores ", fitted, "."
+
+
 def steps_of(problem: Classes) -> tuple[Step, ...]:
     """The steps, with the file's own names for the constants. A theorem leaves out the stationary point."""
     names = {name: value for name, value in problem.constants.items() if value.is_Symbol}
@@ -119,7 +118,7 @@ def _problem(problem: Classes) -> Step:
         scores += k.BIAS
         fitted.append(k.BIAS)
     cost = Minimum(SampleSum(Loss(scores)) + k.ridge * Norm(weights) ** 2 / 2, *fitted)
-    formulas = [cost, equation(Loss(k.SCORES), LOSSES[problem.loss])]
+    formulas = [cost, equation(Loss(k.SCORES), formula_of(problem.loss))]
     if not problem.count.is_Symbol:
         formulas.append(equation(k.count, problem.count))
 
@@ -152,10 +151,10 @@ def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
     energy = free_energy(eigenvalue)
     of_weights = energy.weights.argument
     field = matrix("h")
-    samples = s.delta * Expectation(_Envelope(_OMEGA, INPUT.scale))
+    samples = s.delta * Expectation(_Envelope(_OMEGA, input_law().scale))
     weights = Expectation(_WeightEnvelope(field, of_weights.scale))
     words: Prose = ("The overlaps are matrices, and the equations say that the gradients of the potential vanish. ",)
-    words += (*_SCORES, " M is the loss's Moreau envelope, and ", -k.g, " and ", k.L, " are the loss's gradient and ")
+    words += (*_scores(), " M is the loss's Moreau envelope, and ", -k.g, " and ", k.L, " are the loss's gradient and ")
     words += ("Hessian at ", k.SCORES, ". F is the Moreau envelope of one feature's penalty. Its field ", field)
     words += (" is normal, with the mean ", of_weights.mean, " and the variance ", of_weights.variance, ", where ")
     words += (SIGNAL, " has the second moment ", k.GRAM, ".")
@@ -178,7 +177,7 @@ def _least_squares(problem: Classes) -> Step:
     at_scores = force_and_hessian(MulticlassLoss.SQUARE)
     formulas = {least_squares.u: form.shrinkage, k.ridge: form.penalty}
     words: Prose = ("Here ", equation(k.g, at_scores[k.g]), " and ", equation(k.L, at_scores[k.L] * IDENTITY))
-    words += (", so ", equation(s.V, least_squares.V_IN_U), " is a number and the rest is linear. ")
+    words += (", so ", equation(s.V, least_squares.step_in_u()), " is a number and the rest is linear. ")
     words += _choice_of_root(problem)
     if problem.are_alike:
         numbers = {k.GRAM: k.separation, least_squares.C: 1 / k.count, least_squares.R: Symbol("R")}
@@ -210,7 +209,7 @@ def _choice_of_root(problem: Classes) -> Prose:
 
 def _softmax(problem: Classes, eigenvalue: Expr) -> Step:
     formulas = (*_matrix_equations(problem, eigenvalue), *_stated(force_and_hessian(MulticlassLoss.SOFTMAX)))
-    words = (*_SCORES, " ", k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " has it on its diagonal.")
+    words = (*_scores(), " ", k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " has it on its diagonal.")
     return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
 
 
@@ -219,7 +218,7 @@ def _alike_softmax(eigenvalue: Expr) -> Step:
     words: Prose = (_ALIKE, "Each multiplier is then a trace. Put ", equation(softmax.v, s.sigma**2 * s.V))
     words += (". For a sample of the first class, ", softmax.P_a, " is the softmax of the prox with that step, at ")
     words += ("scores of the variance ", s.sigma**2 * s.q, " of which the first has the mean ", s.m, ", and ")
-    words += (equation(softmax.d_a, softmax.SLOPE), ".")
+    words += (equation(softmax.d_a, softmax.of_one_class()[softmax.d_a]), ".")
     return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
 
 
@@ -235,14 +234,14 @@ def _errors(problem: Classes) -> Step:
         )
     words: Prose
     if problem.are_alike:
-        formulas = {k.ERROR: alike_error(LEADS[k.ERROR])}
-        training_error = alike_error(LEADS[k.TRAINING_ERROR])
+        formulas = {k.ERROR: alike_error(alike_leads()[k.ERROR])}
+        training_error = alike_error(alike_leads()[k.TRAINING_ERROR])
         words = ("Every class has the same error.",)
     else:
         own = Symbol("error_k")
         formulas = {own: Probability(_Misses(_OMEGA)), k.ERROR: _OverClasses(Symbol("pi_k") * own)}
         training_error = Probability(_Misses(k.SCORES))
-        words = _SCORES if problem.loss is MulticlassLoss.SQUARE else ("Each class has an error of its own.",)
+        words = _scores() if problem.loss is MulticlassLoss.SQUARE else ("Each class has an error of its own.",)
 
     means = {k.TRAINING_ERROR: Symbol("error_train"), k.TRAINING_LOSS: SampleMean(Loss(Symbol("s")))}
     if problem.needs(k.TRAINING_ERROR):

@@ -51,7 +51,14 @@ P_a = Symbol("P_a", positive=True)
 d_a = Symbol("d_a", positive=True)
 P_1 = Symbol("P_1", positive=True)
 d_1 = Symbol("d_1", positive=True)
-SLOPE = P_a / (1 + v * P_a)
+# The loss of a sample whose own class has this P, over the other classes' sum 1 - P.
+r_a = Symbol("r_a", positive=True)
+
+
+@cache
+def of_one_class() -> dict[Symbol, Expr]:
+    """The slope d and the ratio r, in P."""
+    return {d_a: P_a / (1 + v * P_a), r_a: -sp.log(P_a) / (1 - P_a)}
 
 
 class Others(Operator, text="sum_(a>1)[{0}]", latex=r"\sum_{{a > 1}} {0}"):
@@ -62,8 +69,13 @@ class Others(Operator, text="sum_(a>1)[{0}]", latex=r"\sum_{{a > 1}} {0}"):
         return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
 
 
-MEAN_LOSS = SampleMean(-sp.log(P_1) * (P_1 + Others(P_a)) ** 2)
-"""The training loss. The total ΣP is 1, and as a factor it damps the logarithm at small totals in the transform."""
+@cache
+def mean_loss() -> Expr:
+    """The training loss -E log P_1, in a form that vanishes with the other classes' P at any total ΣP.
+
+    The total is 1, and as a factor it damps the logarithm at small totals in the transform.
+    """
+    return SampleMean(r_a * Others(P_a) * (P_1 + Others(P_a)))
 
 
 class OwnMoment(Operator):
@@ -178,7 +190,7 @@ def _independent(term: Expr, others: int) -> Expr:
     For n others, E (Σ f_a)·(Σ g_a) = n·E fg + n(n - 1)·E f·E g. Here every class also brings its factor exp(-t·P), so a
     class that has no term contributes `OtherMoment(1)`.
     """
-    constant, random = term.as_independent(Others, P_1, d_1, as_Add=False)
+    constant, random = term.as_independent(Others, P_1, d_1, r_a, as_Add=False)
     own, sums = random.as_independent(Others, as_Add=False)
     factors: list[Any] = [each.args[0] for each in Counter(sums.as_powers_dict()).elements() if each != 1]
     ways = multiset_partitions(list(range(len(factors)))) if factors else [[]]

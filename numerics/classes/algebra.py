@@ -7,45 +7,72 @@ project's formula compiler handles only scalars, so these formulas are evaluated
 last two axes of an array, so any leading axes evaluate a whole batch, such as all the nodes of a quadrature.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
+from operator import add, mul
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.matrices import Trace, Transposed
+from numerics.classes import batches
 
 Known = dict[Expr, Any]
 """The values of symbols, and of any other parts of a formula. A part that commutes is a number, or an array of them."""
 
 
+class _Operations(NamedTuple):
+    product: Callable[[Any, Any], Any]
+    inverse: Callable[[Any], Any]
+
+
+_BY_LAPACK = _Operations(np.matmul, np.linalg.inv)
+_BY_ENTRIES = _Operations(batches.product, batches.inverse)
+
+
 def evaluate(formula: Expr, known: Mapping[Expr, Any]) -> Any:
     """A formula's value, from the `known` values of its symbols."""
-    if formula in known:
-        return known[formula]
+    return _value(formula, dict(known), _BY_LAPACK)
+
+
+def evaluate_batch(formula: Expr, known: Mapping[Expr, Any]) -> Any:
+    """The same, in the way that is faster for a large batch of matrices with up to three rows."""
+    return _value(formula, dict(known), _BY_ENTRIES)
+
+
+def _value(formula: Expr, known: Known, operations: _Operations) -> Any:
+    """A formula's value. It is added to those `known`, so that a part which recurs is computed once."""
+    value = known.get(formula)
+    if value is None:
+        parts = [_value(part, known, operations) for part in formula.args]
+        value = known[formula] = _from_parts(formula, parts, operations)
+    return value
+
+
+def _from_parts(formula: Expr, parts: list[Any], operations: _Operations) -> Any:
     if formula.is_Rational:
-        return float(formula)
-    parts = [evaluate(part, known) for part in formula.args]
+        return formula.p / formula.q
+    if formula.is_Add:
+        return reduce(add, parts)
+    if formula.is_Mul:
+        # SymPy puts the factors that commute first, and keeps the others in order.
+        count = len([part for part in formula.args if part.is_commutative])
+        factors = parts[:count]
+        if matrices := parts[count:]:
+            factors.append(reduce(operations.product, matrices))
+        return reduce(mul, factors)
+    if formula.is_Pow:
+        base, exponent = parts
+        if formula.is_commutative:
+            return np.power(base, exponent)
+        factor = operations.inverse(base) if exponent < 0 else base
+        return reduce(operations.product, [factor] * abs(int(exponent)))
     if isinstance(formula, Transposed):
         return np.swapaxes(parts[0], -1, -2)
     if isinstance(formula, Trace):
         return np.trace(parts[0], axis1=-2, axis2=-1)
     if isinstance(formula, sp.log):
         return np.log(parts[0])
-    if formula.is_Add:
-        return sum(parts)
-    if formula.is_Pow and formula.is_commutative:
-        base, exponent = parts
-        return base**exponent
-    if formula.is_Pow:
-        return np.linalg.matrix_power(parts[0], int(formula.exp))
-    if not formula.is_Mul:
-        raise NotImplementedError(f"{formula} has no value")
-    # SymPy puts the factors that commute first, and keeps the others in order.
-    count = len([part for part in formula.args if part.is_commutative])
-    numbers = parts[:count]
-    matrices = parts[count:]
-    product = reduce(np.matmul, matrices) if matrices else 1
-    return reduce(np.multiply, numbers, product)
+    raise NotImplementedError(f"{formula} has no value")

@@ -1,38 +1,25 @@
 """The training error of softmax regression for K classes that need not be alike, by integrals over the fitted scores.
 
-This is the limit of that error as the samples and the features grow in proportion, for Gaussian classes with the noise
-level σ. Classes are "alike" if they are exchangeable. Here they may differ in their probabilities and their means. In
-the limit, a training sample's K fitted scores s are the prox of the softmax loss at a normal *input* ω, which has the
-law of a test sample's scores. So ω = s - σ²V·g(s), where g is the loss's negative gradient and the matrix σ²V is the
-prox's step. The input is explicit in s, so no prox need be solved. With the loss's Hessian L, the fitted scores have
-the density
+This is the limit of that error as the samples and the features grow in proportion, for Gaussian classes. Classes are
+"alike" if they are exchangeable. Here they may differ in their probabilities and their means. In the limit, the fitted
+scores of a class's training samples have a smooth density, which its `LeadLaw` gives in the rivals' scores less its
+own.
 
-    p(s) = (the normal density of ω, at s - σ²V·g(s)) · |det(I + σ²V·L(s))|.
-
-A class j wins where its K - 1 *leads* s_j - s_a over the other classes are all positive. That cone of scores is an
-orthant in the leads. The density is smooth there, and a Gauss-Legendre rule is laid over a box that contains all but a
-negligible part of its mass. The error is the sum of these integrals over all true classes and wrong winners, each
-weighted by the true class's probability.
-
-`fit` has the solution of the limit's equations: the matrices m, q and V, and the intercepts. In a given class, ω has
-that class's column of m plus the intercepts as its mean, and the covariance σ²q. `shares` has the class probabilities,
-and `basis` an orthonormal basis of the K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
+A class j wins where its K - 1 *margins* s_j - s_a over the other classes' scores are all positive. That cone of scores
+is an orthant in the margins. A Gauss-Legendre rule is laid over a box in it that contains all but a negligible part of
+its mass. The error is the sum of these integrals over all true classes and wrong winners, each weighted by the true
+class's probability, which `shares` has. The `Level` says how fine the rule is.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import permutations
-from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
-from sympy import Expr
 
-from derive.classes import symbols as k
-from derive.classes.equations import INPUT, INPUT_AT_PROX, INPUT_JACOBIAN
-from numerics.classes.algebra import evaluate
+from numerics.classes.batches import product
 from numerics.classes.fixed_point import Level
-from numerics.classes.unlike import at_scores
+from numerics.classes.leads import LeadLaw
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -46,39 +33,38 @@ _NEGLIGIBLE = {Level.FINE: -30.0, Level.FINER: -34.0}
 _SEARCH_DEGREE = 20
 _MOST_SEARCHES = 60
 _REACH = 12
+_NODES_AT_ONCE = 8192
 
 
-def log_training_error(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> float:
+def log_training_error(laws: Sequence[LeadLaw], shares: Floats, level: Level) -> float:
     """The logarithm of the probability that another class's fitted score beats a sample's own."""
-    deviation = np.sqrt(np.linalg.norm(evaluate(INPUT.variance, fit), 2))
-    step = np.linalg.norm(evaluate(INPUT.scale, fit), 2)
-    farthest = 4 * (np.linalg.norm(fit[k.m] + fit[k.BIAS]) + step + _REACH * deviation)
     parts = []
-    for label, winner in permutations(range(len(shares)), 2):
-        to_leads = np.delete(basis[winner] - basis, winner, axis=0)
-        density = partial(_log_density, fit, label, basis, np.linalg.inv(to_leads))
-        box = _box_with_mass(density, np.tile([0, farthest], (len(to_leads), 1)), _NEGLIGIBLE[level])
-        nodes, weights = nodes_between(box, _DEGREES[level][len(box) - 1])
-        parts.append(logsumexp(_on_grid(density, nodes), b=shares[label] * reduce(np.multiply.outer, weights)))
+    for share, law in zip(shares, laws, strict=True):
+        size = len(law.mean)
+        farthest = 4 * (np.linalg.norm(law.mean) + np.linalg.norm(law.step, 2) + _REACH * np.linalg.norm(law.factor, 2))
+        for winner in range(size):
+            # The winner's margin over the true class is its lead, and that over a rival is the gap of their leads.
+            to_leads = -np.eye(size)
+            to_leads[:, winner] = 1
+            density = partial(_log_density, law, to_leads)
+            box = _box_with_mass(density, np.tile([0, farthest], (size, 1)), _NEGLIGIBLE[level])
+            nodes, weights = nodes_between(box, _DEGREES[level][size - 1])
+            parts.append(logsumexp(_on_grid(density, nodes), b=share * reduce(np.multiply.outer, weights)))
     return float(logsumexp(parts))
 
 
-def _log_density(fit: Mapping[Expr, Any], label: int, basis: Floats, to_scores: Floats, leads: Floats) -> Floats:
-    """The logarithm of the density of the leads, which are the rows, among the fitted samples of one class."""
-    scores = to_scores @ leads[..., None]
-    loss = at_scores(scores, label, basis)
-    known = {**fit, k.LABEL: np.eye(len(basis))[:, [label]], k.SCORES: scores, k.g: loss.force, k.L: loss.hessian}
-    whitening = np.linalg.inv(np.linalg.cholesky(evaluate(INPUT.variance, known)))
-    normals = whitening @ (evaluate(INPUT_AT_PROX, known) - evaluate(INPUT.mean, known))
-    volume = np.linalg.det(evaluate(INPUT_JACOBIAN, known)) * np.linalg.det(whitening @ to_scores / np.sqrt(2 * np.pi))
-    return np.asarray(np.log(np.abs(volume)) - (normals**2).sum(axis=(1, 2)) / 2)
+def _log_density(law: LeadLaw, to_leads: Floats, margins: Floats) -> Floats:
+    """The logarithm of the density of the margins, which are the rows. The matrix `to_leads` keeps volumes."""
+    return law.log_density(product(to_leads, margins[..., None]))
 
 
 def _on_grid(density: LogDensity, nodes: Floats) -> Floats:
     """The values on the product of the rows of `nodes`, with an axis for each row."""
     check_deadline()
-    grid = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1)
-    return density(grid.reshape(-1, len(nodes))).reshape(grid.shape[:-1])
+    grid = np.array(np.meshgrid(*nodes, indexing="ij"))
+    points = grid.reshape(len(nodes), -1).T
+    values = [density(points[start : start + _NODES_AT_ONCE]) for start in range(0, len(points), _NODES_AT_ONCE)]
+    return np.concatenate(values).reshape(grid.shape[1:])
 
 
 def _box_with_mass(density: LogDensity, box: Floats, negligible: float) -> Floats:

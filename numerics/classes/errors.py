@@ -9,7 +9,7 @@ as logarithms, since they may be far below the range of float64.
 
 Where the classes are *alike*, so that permuting them changes nothing, m and q act as scalars on the vectors that sum to
 0. The error then depends only on K and the *lead* m/(σ√q), which is the own score's mean advantage in standard
-deviations. The training error has the same form, with a larger lead (see `LEADS`). For a standard normal G,
+deviations. The training error has the same form, with a larger lead (see `alike_leads`). For a standard normal G,
 
     error = (K - 1)·E Φ(G)^(K - 2)·Φ(G - lead).
 
@@ -25,7 +25,7 @@ from scipy.special import log_ndtr, logsumexp
 from sympy import Expr, Symbol
 
 from derive.classes import symbols as k
-from derive.classes.equations import LEADS, alike_error
+from derive.classes.equations import alike_error, alike_leads
 from derive.problems import symbols as s
 from numerics.classes.algebra import evaluate
 from numerics.classes.fixed_point import Level
@@ -35,7 +35,6 @@ from numerics.evaluation.numbers import with_error
 from numerics.support.float64 import Floats
 
 _LEAD = Symbol("lead", real=True)
-_ALIKE_ERROR = alike_error(_LEAD)
 _FAR_LEAD = 30
 """Beyond this lead, two rivals win together less than 1e-27 times as often as one does."""
 
@@ -46,7 +45,7 @@ _DEGREES = {Level.FINE: (1, 40, 24, 13), Level.FINER: (1, 48, 30, 16)}
 def alike_errors(point: ClassesAt, known: Mapping[Expr, Any], level: Level) -> dict[Symbol, float]:
     """For alike classes, the logarithms of the error and, if it is needed, of the training error."""
     wanted = [k.ERROR, k.TRAINING_ERROR] if point.problem.needs(k.TRAINING_ERROR) else [k.ERROR]
-    return {name: _log_alike_error(point.count, evaluate(LEADS[name], known), level) for name in wanted}
+    return {name: _log_alike_error(point.count, evaluate(alike_leads()[name], known), level) for name in wanted}
 
 
 def _log_alike_error(classes: int, lead: float, level: Level) -> float:
@@ -57,7 +56,7 @@ def _log_alike_error(classes: int, lead: float, level: Level) -> float:
     """
     if lead > _FAR_LEAD:
         return float(np.log(classes - 1) + log_ndtr(-lead / np.sqrt(2)))
-    value, error = with_error(_ALIKE_ERROR, {k.count: classes, _LEAD: lead}, {})
+    value, error = with_error(alike_error(_LEAD), {k.count: classes, _LEAD: lead}, {})
     return float(np.log(value + error if level is Level.FINE else value))
 
 

@@ -47,27 +47,43 @@ _DIFFERENCE = 1e-5
 """The step of a forward difference."""
 _PROGRESS = 0.9
 """Broyden's update is trusted while each step brings the residual below this share of the one before."""
+_NEAR = 0.02
+"""A stage on the way to another problem is solved until Newton's step is this short."""
 _CORRECTIONS = 12
 _CONVERGED = 1e-13
+_NOT_FOUND = "the fixed point was not found; a larger penalty makes it easier"
 
 
 def fixed_point(update: Update, start: Floats) -> tuple[Floats, Floats, float]:
     """The roots at the fine and at the finer level, and the factor by which the map's rounding is magnified in them."""
-    stepper = _SecantStepper(update, start)
-    _, (has_arrived,) = iterate_to_fixed_point(stepper, (), start[:, None], _STRIDE)
-    if not has_arrived:
-        raise Unsettled("the fixed point was not found; a larger penalty makes it easier")
+    stepper = _relaxed(update, start, TOLERANCES.close)
     inverse = np.linalg.inv(stepper.differences()).astype(float)
     fine = _corrected(update, stepper.x, inverse)
     finer = fine + inverse @ (update(fine, Level.FINER) - fine)
     return fine, finer, float(np.abs(inverse).sum(axis=1).max())
 
 
+def rough_fixed_point(update: Update, start: Floats, most_steps: float = np.inf) -> Floats:
+    """A point near the rough map's root, as a stage on the way to another problem."""
+    return _relaxed(update, start, _NEAR, most_steps).x
+
+
+def _relaxed(update: Update, start: Floats, tolerance: float, most_steps: float = np.inf) -> "_SecantStepper":
+    """The stepper, once Newton's step on the rough map is shorter than the tolerance."""
+    stepper = _SecantStepper(update, start, tolerance, most_steps)
+    _, (has_arrived,) = iterate_to_fixed_point(stepper, (), start[:, None], _STRIDE)
+    if not has_arrived:
+        raise Unsettled(_NOT_FOUND)
+    return stepper
+
+
 class _SecantStepper:
     """The implicit steps of a relaxation on the rough map. Broyden's update keeps a Jacobian while that serves."""
 
-    def __init__(self, update: Update, start: Floats) -> None:
+    def __init__(self, update: Update, start: Floats, tolerance: float, most_steps: float) -> None:
         self._update = update
+        self._tolerance = tolerance
+        self._steps_left = most_steps
         self.x = start
         self._residual = self._residual_at(start)
         self._jacobian = self.differences()
@@ -76,8 +92,11 @@ class _SecantStepper:
         """The step and its entries' sizes. It is 0 near the root, beyond which the rough map tells nothing."""
         if not np.array_equal(coordinates[:, 0], self.x):
             self._move_to(coordinates[:, 0])
-        if np.abs(np.linalg.solve(self._jacobian, self._residual)).max() < TOLERANCES.close:
+        if np.abs(np.linalg.solve(self._jacobian, self._residual)).max() < self._tolerance:
             return np.zeros_like(coordinates), np.zeros_like(coordinates)
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise Unsettled(_NOT_FOUND)
         diagonal = min(shift[0], np.abs(self._residual).max()) * np.eye(len(self.x))
         step = np.linalg.solve(self._jacobian + diagonal, self._residual)[:, None]
         step *= min(1, _LONGEST_STEP / np.abs(step).max())

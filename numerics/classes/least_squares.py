@@ -29,7 +29,7 @@ from sympy import Symbol
 
 from derive.calculus.matrices import IDENTITY
 from derive.classes import symbols as k
-from derive.classes.least_squares import TRAINING_CENTRE, V_IN_U, R, alike_fit, closed_form, kappa, u
+from derive.classes.least_squares import R, alike_fit, closed_form, kappa, step_in_u, training_centre, u
 from derive.problems import symbols as s
 from numerics.classes.algebra import Known, evaluate
 from numerics.classes.errors import alike_errors, fresh_readings, log_errors
@@ -62,7 +62,7 @@ def least_squares_readings(point: ClassesAt) -> Readings:
     finer, condition = read(point, known, Level.FINER)
     # q is divided by the `stability`, which falls to 0 at the threshold of interpolation and so magnifies rounding.
     stability = point.eigenvalues[Level.FINER].evaluate(form.stability, known)
-    return Readings(fine, finer, condition + 1 / abs(stability), {})
+    return Readings(fine, finer, condition + 1 / abs(stability))
 
 
 def _with_root(point: ClassesAt, constants: Known, level: Level) -> Known:
@@ -88,7 +88,7 @@ def _with_root(point: ClassesAt, constants: Known, level: Level) -> Known:
         raise Unsettled("some eigenvalues are 0 or next to it, so the limit is derived only where the fit interpolates")
     else:  # ordinary least squares
         known = constants | {kappa: 0.0, u: np.float64(shrinkage(0.0))}
-    return known | {s.V: evaluate(V_IN_U, known)}
+    return known | {s.V: evaluate(step_in_u(), known)}
 
 
 def _rising_root(gap: Callable[[float], float]) -> float:
@@ -124,7 +124,7 @@ def _of_any_classes(point: ClassesAt, known: Known, level: Level) -> tuple[dict[
     if fit[u] == 0:  # the fit interpolates
         readings[k.TRAINING_ERROR] = -np.inf
     elif point.problem.needs(k.TRAINING_ERROR):
-        centres = evaluate(TRAINING_CENTRE, fit | {k.LABEL: identity})
+        centres = evaluate(training_centre(), fit | {k.LABEL: identity})
         readings[k.TRAINING_ERROR] = logsumexp(log_errors(point, centres, fit[k.q], level), b=point.shares)
     # R = I - m is the inverse of the linear equations' matrix, and so has the same condition number.
     return readings, float(np.linalg.cond(fit[R]))

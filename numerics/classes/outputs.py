@@ -25,9 +25,8 @@ from derive.terms.algebra import simplify
 from derive.terms.balls import enclose
 from derive.terms.precision import working_precision
 from derive.terms.term import Term, symbol
-from numerics.classes.least_squares import least_squares_readings
 from numerics.classes.point import ClassesAt, Readings
-from numerics.classes.softmax import alike_softmax_readings, softmax_readings
+from numerics.classes.softmax import softmax_readings
 from numerics.evaluation.numbers import Values
 from numerics.support.existence import exists_on
 from numerics.support.float64 import UNIT
@@ -64,11 +63,11 @@ def class_outputs(problem: Classes, values: Values) -> dict[str, Output]:
 
 
 def _readings(point: ClassesAt) -> Readings:
-    """The readings, by the solver that suits the loss. Classes are alike if permuting them changes nothing."""
+    """The readings, by the solver that suits the loss."""
     if point.problem.loss is MulticlassLoss.SQUARE:
+        from numerics.classes.least_squares import least_squares_readings
+
         return least_squares_readings(point)
-    if point.problem.are_alike:
-        return alike_softmax_readings(point)
     return softmax_readings(point)
 
 
@@ -84,7 +83,7 @@ def _ball(readings: Readings, name: Symbol) -> arb:
     if is_logarithm and fine == finer == -np.inf:
         return arb(0)
     size = max(1, abs(finer)) if is_logarithm else abs(finer)
-    error = 2 * abs(finer - fine) + _ROUNDING * readings.magnified * size + readings.floors.get(name, 0)
+    error = 2 * abs(finer - fine) + _ROUNDING * readings.magnified * size
     if not np.isfinite(error):
         return arb.nan()
     return arb(finer, error).exp() if is_logarithm else arb(finer, error)

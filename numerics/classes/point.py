@@ -37,13 +37,11 @@ class Readings(NamedTuple):
         fine: The readings at one resolution.
         finer: The same at a higher resolution. The gap between the two estimates their error.
         magnified: The factor by which solving the equations magnifies rounding errors.
-        floors: For some readings, an absolute error that rounding may add.
     """
 
     fine: dict[Symbol, float]
     finer: dict[Symbol, float]
     magnified: float
-    floors: dict[Symbol, float]
 
 
 @dataclass(frozen=True)

@@ -17,126 +17,153 @@ second has means over the eigenvalues Λ, and Γ is the Gram matrix of the class
 `update` whose fixed point is sought. If the classes are *alike*, so that permuting them changes nothing, each matrix
 acts as a scalar on the scores that sum to 0, and the equations are scalar.
 
+A small penalty is reached in *stages*, from a large one down.
+
 The results, or `Readings`, are m, q, the training loss and the logarithms of the error rates. They are computed at a
 fine and a finer `Level` of quadrature, whose difference estimates their error. `magnified` is the factor by which
 solving the equations magnifies rounding errors.
 """
 
-from collections.abc import Callable
+from typing import Self
 
 import numpy as np
-from scipy.linalg import null_space
 from sympy import Symbol
 
 from derive.calculus.matrices import IDENTITY
 from derive.classes import symbols as k
 from derive.classes.equations import alike_overlaps, stationary_point
-from derive.classes.softmax import MEAN_LOSS, alike_multipliers
+from derive.classes.softmax import alike_multipliers, mean_loss
 from derive.problems import symbols as s
 from numerics.classes.algebra import Known
 from numerics.classes.alike import alike_means
 from numerics.classes.cones import log_training_error
-from numerics.classes.errors import alike_errors, fresh_readings
+from numerics.classes.errors import alike_errors, centred_trace, fresh_readings
 from numerics.classes.fixed_point import Level, fixed_point
 from numerics.classes.point import ClassesAt, Readings
-from numerics.classes.unlike import sample_means
-from numerics.support.float64 import UNIT, Floats
+from numerics.classes.stages import near_the_root
+from numerics.classes.trees import Tree, packed, transformed, unpacked
+from numerics.classes.unlike import SampleMeans
+from numerics.support.float64 import Floats
 
-# The absolute errors that rounding may leave in a small training loss. For alike classes the means over the samples
-# are computed by inverting a Laplace transform. For other classes the error is that of log(1 + x).
-_ALIKE_FLOORS = {k.TRAINING_LOSS: 3e-13}
-_UNLIKE_FLOORS = {k.TRAINING_LOSS: 4 * UNIT}
-
-
-def alike_softmax_readings(point: ClassesAt) -> Readings:
-    """The readings for alike classes. The fixed point is sought in the logarithms of the three multipliers."""
-    multipliers = alike_multipliers()
-
-    def unpacked(x: Floats, level: Level) -> Known:
-        known = point.constants | dict(zip(multipliers, np.exp(x), strict=True))
-        overlaps = alike_overlaps().items()
-        return known | {name: point.eigenvalues[level].evaluate(formula, known) for name, formula in overlaps}
-
-    def update(x: Floats, level: Level) -> Floats:
-        return np.log(alike_means(list(multipliers.values()), unpacked(x, level), level))
-
-    def read(x: Floats, level: Level) -> dict[Symbol, float]:
-        known = unpacked(x, level)
-        readings = {s.m: known[s.m], s.q: known[s.q], **alike_errors(point, known, level)}
-        if point.problem.needs(k.TRAINING_LOSS):
-            (readings[k.TRAINING_LOSS],) = alike_means([MEAN_LOSS], known, level)
-        return readings
-
-    noise = point.constants[s.sigma] ** 2
-    start = point.constants[s.delta] / point.count / 2 * np.array([1, noise, noise])
-    fine, finer, magnified = fixed_point(update, np.log(start))
-    # The factor 10 is a chosen allowance, since a Laplace inversion rounds worse than a plain quadrature.
-    return Readings(read(fine, Level.FINE), read(finer, Level.FINER), 10 * magnified, _ALIKE_FLOORS)
+_FEW_TIMES = 3
+"""A penalty that is below the first stage's by less than this factor needs no stages."""
 
 
 def softmax_readings(point: ClassesAt) -> Readings:
-    """The readings for any classes. The fixed point is sought in the overlaps and the intercept.
+    """The readings, from the scalar equations if the classes are alike, and otherwise from those in matrices."""
+    ridge = point.constants[k.ridge]
+    first = _easy_penalty(point)
+    if first < _FEW_TIMES * ridge:
+        first = ridge
+    equations: _ScalarEquations | _MatrixEquations
+    if point.problem.are_alike:
+        equations = _ScalarEquations(point, first)
+    else:
+        equations = _MatrixEquations(point, Tree.star(point.count), first)
+    equations, start = near_the_root(equations, equations.start(), first, ridge)
+    fine, finer, magnified = fixed_point(equations.update, start)
+    readings = equations.read(fine, Level.FINE), equations.read(finer, Level.FINER)
+    return Readings(*readings, equations.rounding(finer, magnified))
 
-    The matrices are taken in a basis of the scores that sum to 0, since the loss does not see the scores' mean.
-    `point.count` is K, and `point.shares` has the classes' probabilities.
-    """
-    size = point.count - 1
-    basis = null_space(np.ones((1, point.count)))
-    constants = point.constants | {IDENTITY: np.eye(size), k.GRAM: point.gram}
-    noise = constants[s.sigma] ** 2
 
-    def overlaps(multipliers: Known, level: Level) -> Known:
-        formulas = stationary_point().overlaps.items()
-        return {name: point.eigenvalues[level].evaluate(formula, constants | multipliers) for name, formula in formulas}
+def _curvature(point: ClassesAt) -> float:
+    """About the V̂ of a fit with small weights."""
+    return float(point.constants[s.delta] * point.constants[s.sigma] ** 2 / point.count / 2)
 
-    def update(x: Floats, level: Level) -> Floats:
-        fit = _unpacked(x, size)
-        means = sample_means(constants | fit, point.shares, basis, level)
-        bias = np.zeros((size, 1))
-        if point.problem.intercept:  # Newton's step towards a mean gradient of 0, which the intercept must give
-            bias = fit[k.BIAS] + noise * np.linalg.solve(means[k.V_hat], means[k.m_hat].sum(axis=1, keepdims=True))
-        return _packed(overlaps(means, level) | {k.BIAS: bias})
 
-    def read(x: Floats, level: Level) -> dict[Symbol, float]:
-        fit = constants | _unpacked(x, size)
-        by_class = {k.m: basis @ fit[k.m], k.BIAS: basis @ fit[k.BIAS], k.q: basis @ fit[k.q] @ basis.T}
-        readings = fresh_readings(point, by_class, level)
-        if point.problem.needs(k.TRAINING_LOSS):
-            readings[k.TRAINING_LOSS] = sample_means(fit, point.shares, basis, level)[k.TRAINING_LOSS]
-        if point.problem.needs(k.TRAINING_ERROR):
-            readings[k.TRAINING_ERROR] = log_training_error(fit, point.shares, basis, level)
+def _easy_penalty(point: ClassesAt) -> float:
+    """A penalty at which the fitted scores are of about the size 1, both for their noise and for their means."""
+    nodes, weights = point.eigenvalues[Level.ROUGH]
+    separation = point.constants[k.separation] if point.problem.are_alike else centred_trace(point.gram)
+    return float(_curvature(point) * (0.1 * weights @ nodes + 0.2 * separation / point.constants[s.sigma] ** 2))
+
+
+class _ScalarEquations:
+    """The equations for alike classes at the penalty `ridge`. Their unknowns x are the multipliers' logarithms."""
+
+    def __init__(self, point: ClassesAt, ridge: float) -> None:
+        self._point = point
+        self._constants = point.constants | {k.ridge: ridge}
+
+    def start(self) -> Floats:
+        return np.log(_curvature(self._point) * np.array([self._constants[s.sigma] ** -2, 1, 1]))
+
+    def moved(self, ridge: float, roots: list[Floats]) -> tuple[Self, list[Floats]]:
+        return type(self)(self._point, ridge), roots
+
+    def _fit(self, x: Floats, level: Level) -> Known:
+        known = self._constants | dict(zip(alike_multipliers(), np.exp(x), strict=True))
+        overlaps = alike_overlaps().items()
+        return known | {name: self._point.eigenvalues[level].evaluate(formula, known) for name, formula in overlaps}
+
+    def update(self, x: Floats, level: Level) -> Floats:
+        return np.log(alike_means(list(alike_multipliers().values()), self._fit(x, level), level))
+
+    def read(self, x: Floats, level: Level) -> dict[Symbol, float]:
+        fit = self._fit(x, level)
+        readings = {s.m: fit[s.m], s.q: fit[s.q], **alike_errors(self._point, fit, level)}
+        if self._point.problem.needs(k.TRAINING_LOSS):
+            (readings[k.TRAINING_LOSS],) = alike_means([mean_loss()], fit, level)
         return readings
 
-    curvature = constants[s.delta] * noise / point.count / 2 * np.eye(size)
-    start = overlaps({k.V_hat: curvature, k.q_hat: curvature, k.m_hat: np.zeros(basis.T.shape)}, Level.ROUGH)
-    start[k.BIAS] = np.zeros((size, 1))
-    if point.problem.intercept:  # the best intercept for weights of 0
-        start[k.BIAS] = basis.T @ np.log(point.shares)[:, None]
-    fine, finer, magnified = fixed_point(update, _packed(start))
-    return Readings(read(fine, Level.FINE), read(finer, Level.FINER), magnified, _UNLIKE_FLOORS)
+    def rounding(self, x: Floats, magnified: float) -> float:
+        """The factor 10 is a chosen allowance, since a Laplace inversion rounds worse than a plain quadrature."""
+        return 10 * magnified
 
 
-def _packed(fit: Known) -> Floats:
-    """The unknowns as one vector: the upper triangles of the logarithms of q and V, then m and the intercept."""
-    upper = np.triu_indices(len(fit[k.q]))
-    logarithms = [_of_symmetric(np.log, fit[name])[upper] for name in (k.q, k.V)]
-    return np.concatenate([*logarithms, fit[k.m].ravel(), fit[k.BIAS].ravel()])
+class _MatrixEquations:
+    """The equations at the penalty `ridge`, for the overlaps and the intercept in the coordinates of a `tree`.
 
+    Those unknowns are packed in a vector x. `point.count` is K, and `point.shares` has the classes' probabilities.
+    """
 
-def _unpacked(x: Floats, size: int) -> Known:
-    """The overlaps and the intercept from the vector that `_packed` makes. q and V are positive definite for any x."""
-    upper = np.triu_indices(size)
-    entries = len(upper[0])
-    of_q, of_v, means, bias = np.split(x, [entries, 2 * entries, len(x) - size])
-    fit: Known = {k.m: means.reshape(size, -1), k.BIAS: bias[:, None]}
-    for name, triangle in ((k.q, of_q), (k.V, of_v)):
-        logarithm = np.zeros((size, size))
-        logarithm[upper] = triangle
-        fit[name] = _of_symmetric(np.exp, logarithm)
-    return fit
+    def __init__(self, point: ClassesAt, tree: Tree, ridge: float) -> None:
+        self._point = point
+        self._tree = tree
+        self._constants = point.constants | {k.GRAM: point.gram, k.ridge: ridge}
+        self._sigma = point.constants[s.sigma]
+        self._means = SampleMeans(point.shares, tree)
 
+    def start(self) -> Floats:
+        """One round of the equations from a fit with no signal, and with the best intercept for weights of 0."""
+        curvature = _curvature(self._point) * self._tree.metric
+        multipliers = {k.V_hat: curvature, k.q_hat: curvature, k.m_hat: 0 * self._tree.from_scores}
+        bias = self._point.problem.intercept * self._tree.from_scores @ np.log(self._point.shares)[:, None]
+        return self.update(packed(self._overlaps(multipliers, Level.ROUGH) | {k.BIAS: bias}, self._sigma), Level.ROUGH)
 
-def _of_symmetric(function: Callable[[Floats], Floats], matrix: Floats) -> Floats:
-    """A function of the symmetric matrix that has this upper triangle."""
-    values, vectors = np.linalg.eigh(matrix, UPLO="U")
-    return np.asarray(vectors * function(values) @ vectors.T)
+    def moved(self, ridge: float, roots: list[Floats]) -> tuple[Self, list[Floats]]:
+        """The new equations are in the tree that suits the last of the roots."""
+        fits = [self._fit(x) for x in roots]
+        tree = self._tree.best_for(fits[-1])
+        rewritten = [packed(self._tree.rewritten(fit, tree), self._sigma) for fit in fits]
+        return type(self)(self._point, tree, ridge), rewritten
+
+    def _fit(self, x: Floats) -> Known:
+        return self._constants | unpacked(x, self._point.count - 1, self._sigma)
+
+    def _overlaps(self, multipliers: Known, level: Level) -> Known:
+        known = self._constants | multipliers | {IDENTITY: self._tree.metric}
+        formulas = stationary_point().overlaps.items()
+        return {name: self._point.eigenvalues[level].evaluate(formula, known) for name, formula in formulas}
+
+    def update(self, x: Floats, level: Level) -> Floats:
+        fit = self._fit(x)
+        means = self._means(fit, level)
+        bias = np.zeros_like(fit[k.BIAS])
+        if self._point.problem.intercept:  # Newton's step towards a mean gradient of 0, which the intercept must give
+            gradient = means[k.m_hat].sum(axis=1, keepdims=True)
+            bias = fit[k.BIAS] + self._sigma**2 * np.linalg.solve(means[k.V_hat], gradient)
+        return packed(self._overlaps(means, level) | {k.BIAS: bias}, self._sigma)
+
+    def read(self, x: Floats, level: Level) -> dict[Symbol, float]:
+        fit = self._fit(x)
+        readings = fresh_readings(self._point, transformed(fit, self._tree.to_scores), level)
+        if self._point.problem.needs(k.TRAINING_LOSS):
+            readings[k.TRAINING_LOSS] = self._means(fit, level)[k.TRAINING_LOSS]
+        if self._point.problem.needs(k.TRAINING_ERROR):
+            readings[k.TRAINING_ERROR] = log_training_error(self._means.laws(fit), self._point.shares, level)
+        return readings
+
+    def rounding(self, x: Floats, magnified: float) -> float:
+        """The errors take differences of the scores' covariances, which cancel if those are of unlike sizes."""
+        return magnified + float(np.linalg.cond(self._fit(x)[k.q]))

@@ -13,123 +13,118 @@ the matrix σ²V. With the loss's Hessian L at s, the equations need the overlap
 
     m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + σ²V·L)⁻¹.
 
-Adding a constant to all K scores leaves the loss unchanged, so all is written in a `basis` of the vectors that sum to
-0, which has K - 1 columns. The means are by the trapezoid rule on a grid in ω, whose fineness is set by the `Level`,
-with the prox solved at each node.
+Each class's part of a mean is an integral over its fitted *leads*, the rivals' scores less its own. `LeadLaw` has their
+density and `LeadGrid` the rule, whose fineness is set by the `Level`. The matrices are written in the K - 1 coordinates
+of a `Tree`.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+import sympy as sp
 from sympy import Expr
 
 from derive.classes import symbols as k
-from derive.classes.equations import INPUT, stationary_point
-from derive.classes.losses import MulticlassLoss, force_and_hessian
+from derive.classes.equations import input_jacobian, stationary_point
 from derive.limits.free_energy import MatrixSampleMean
-from numerics.classes.algebra import Known, evaluate
+from numerics.classes.algebra import Known, evaluate, evaluate_batch
+from numerics.classes.batches import determinant
 from numerics.classes.fixed_point import Level
+from numerics.classes.lead_grid import Block, LeadGrid
+from numerics.classes.leads import LeadLaw, squares
+from numerics.classes.trees import Tree
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
-# Tuned values for each level: the grid's longest step in standard deviations, its longest step in units of the scores,
-# and its radius in standard deviations.
-_RULES = {Level.ROUGH: (1.2, 1.3, 5.2), Level.FINE: (0.78, 0.5, 7.6), Level.FINER: (0.7, 0.44, 8.1)}
-_STEP_RATIO = 1.05
-"""Steps are rounded down to powers of this, so that a small change of the fit keeps the grid."""
-_MOST_NODES = 3e6
-_PROX_STEPS = 100
-_PROX_CONVERGED = 1e-8
-"""After a Newton step this small, the error is at the level of rounding."""
+_MOST_LOST = 1e-5
+"""A fine rule whose total mass is further than this from 1 has missed a part of the law."""
 
 
-class AtScores(NamedTuple):
-    """The loss of one class with its negative gradient and its Hessian, at a batch of scores."""
+class _Terms(NamedTuple):
+    """For a block of nodes, all that depends on the fit through its step alone.
 
-    loss: Floats
-    force: Floats
-    hessian: Floats
-
-
-def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
-    """The loss of the class `label` at a batch of scores. Scores, force and Hessian are all written in the `basis`."""
-    identity = np.eye(len(basis))
-    logarithms = log_softmax(basis @ scores, axis=1)
-    chances = np.exp(logarithms)
-    known = {k.LABEL: identity[:, [label]], k.P: chances, k.DIAGONAL_P: chances * identity}
-    formulas = force_and_hessian(MulticlassLoss.SOFTMAX)
-    return AtScores(
-        loss=-logarithms[:, label, 0],
-        force=basis.T @ evaluate(formulas[k.g], known),
-        hessian=basis.T @ evaluate(formulas[k.L], known) @ basis,
-    )
-
-
-def sample_means(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> Known:
-    """The multipliers and the training loss.
-
-    `fit` has the overlaps and the intercept, and `shares` the probabilities of the classes.
+    Attributes:
+        inputs: The inputs whose proxes are the nodes.
+        weights: The rule's weights for an integral over those inputs.
+        bodies: What is averaged, with a row for each node.
     """
-    multipliers = stationary_point().multipliers
-    offsets, weights = _nodes(evaluate(INPUT.variance, fit), level)
-    means: Known = {mean: 0.0 for formula in multipliers.values() for mean in formula.atoms(MatrixSampleMean)}
-    loss = 0.0
-    for label, share in enumerate(shares):
-        known = {**fit, k.LABEL: np.eye(len(shares))[:, [label]]}
-        fitted = _at_prox(offsets + evaluate(INPUT.mean, known), evaluate(INPUT.scale, known), label, basis)
-        known |= {k.g: fitted.force, k.L: fitted.hessian}
-        for mean in means:
-            means[mean] += share * np.tensordot(weights, evaluate(mean.args[0], known), 1)
-        loss += share * weights @ fitted.loss
-    found = {name: evaluate(formula, {**fit, **means}) for name, formula in multipliers.items()}
-    return found | {k.TRAINING_LOSS: loss}
+
+    inputs: Floats
+    weights: Floats
+    bodies: dict[Expr, Floats]
 
 
-def _nodes(covariance: Floats, level: Level) -> tuple[Floats, Floats]:
-    """The trapezoid rule for a centred normal vector with this covariance: its nodes as columns, and their weights."""
-    in_deviations, in_scores, reach = _RULES[level]
-    factor = np.linalg.cholesky(covariance)
-    # Nodes per standard deviation along each axis: enough for the normal density, and for the bend of the loss.
-    densities = np.hypot(1 / in_deviations, np.linalg.norm(factor, axis=0) / in_scores)
-    steps = _STEP_RATIO ** -np.ceil(np.log(densities) / np.log(_STEP_RATIO))
-    if not np.prod(2 * reach / steps) < _MOST_NODES:
-        raise Unsettled("the scores spread too far for the quadrature; a larger penalty makes it easier")
-    lines = [step * np.arange(-int(reach / step), int(reach / step) + 1) for step in steps]
-    grid = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(lines))
-    grid = grid[(grid**2).sum(axis=1) < reach**2]
-    weights = np.exp(-(grid**2).sum(axis=1) / 2)
-    return (grid @ factor.T)[..., None], weights / weights.sum()
+class SampleMeans:
+    """Computes the means for one fit after another, and keeps the grids that still serve.
 
-
-def _at_prox(inputs: Floats, step: Floats, label: int, basis: Floats) -> AtScores:
-    """The loss at the scores s with s = input + step·g(s), for a batch of inputs.
-
-    Those scores minimise the cost loss(s) + (s - input)ᵀ·step⁻¹·(s - input)/2. Newton's method finds them. Each input
-    has a step length of its own, which shrinks wherever the cost does not fall by a quarter of what the slope promises.
+    `shares` has the probabilities of the classes.
     """
-    metric = np.linalg.inv(step)
-    scores = inputs.copy()
-    current = at_scores(scores, label, basis)
-    cost = current.loss.copy()
-    lengths = np.ones((len(inputs), 1, 1))
-    rows = np.arange(len(inputs))  # the inputs that have not yet converged
-    for _ in range(_PROX_STEPS):
-        check_deadline()
-        pull = current.force[rows] - metric @ (scores[rows] - inputs[rows])
-        move = np.linalg.solve(metric + current.hessian[rows], pull)
-        moved = scores[rows] + lengths[rows] * move
-        tried = at_scores(moved, label, basis)
-        distance = moved - inputs[rows]
-        new_cost = tried.loss + (distance * (metric @ distance)).sum(axis=(1, 2)) / 2
-        promised = (lengths[rows] * move * pull).sum(axis=(1, 2))
-        # The last term lets a step pass whose gain is lost in the rounding of the cost.
-        is_better = new_cost <= cost[rows] - promised / 4 + 1e-13 * (1 + cost[rows])
-        for whole, part in zip((scores, cost, *current), (moved, new_cost, *tried), strict=True):
-            whole[rows[is_better]] = part[is_better]
-        lengths[rows] = np.where(is_better[:, None, None], np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
-        rows = rows[~is_better | (np.abs(move).max(axis=(1, 2)) > _PROX_CONVERGED)]
-        if not rows.size:
-            return current
-    raise Unsettled("the prox of the scores was not found; a larger penalty makes it easier")
+
+    def __init__(self, shares: Floats, tree: Tree) -> None:
+        self._shares = shares
+        self._to_leads = [tree.to_leads(label) for label in range(len(shares))]
+        self._grids: dict[int, tuple[Level, LeadGrid]] = {}
+        self._rough_terms: dict[int, tuple[LeadGrid, Floats, list[_Terms]]] = {}
+
+    def laws(self, fit: Known) -> list[LeadLaw]:
+        """The law of each class's fitted leads. `fit` has the constants, the overlaps and the intercept."""
+        return [LeadLaw(fit, label, to_leads) for label, to_leads in enumerate(self._to_leads)]
+
+    def __call__(self, fit: Known, level: Level) -> Known:
+        """The multipliers and the training loss."""
+        means: Known = dict.fromkeys((*_averaged(), k.TRAINING_LOSS), 0.0)
+        for share, law in zip(self._shares, self.laws(fit), strict=True):
+            for name, value in self._in_class(law, level).items():
+                means[name] += share * value
+        found = {name: evaluate(formula, fit | means) for name, formula in stationary_point().multipliers.items()}
+        return found | {k.TRAINING_LOSS: means[k.TRAINING_LOSS]}
+
+    def _in_class(self, law: LeadLaw, level: Level) -> Known:
+        """The means over one class, in the tree's coordinates."""
+        mass = 0.0
+        sums: Known = {}
+        for inputs, weights, bodies in self._terms(law, level):
+            check_deadline()
+            masses = weights * np.exp(law.log_peak - squares(law.normals(inputs)) / 2)
+            mass += masses.sum()
+            for name, body in bodies.items():
+                sums[name] = sums.get(name, 0) + np.einsum("n,n...->...", masses, body)
+        if level is not Level.ROUGH and not abs(mass - 1) < _MOST_LOST:
+            raise Unsettled("the quadrature misses some of the fitted scores; a larger penalty makes it easier")
+        for mean in _averaged():  # a gradient changes its coordinates by the transpose, and a label does not change
+            sums[mean] = law.to_leads.T @ sums[mean]
+            if not mean.has(k.LABEL):
+                sums[mean] = sums[mean] @ law.to_leads
+        return {name: total / mass for name, total in sums.items()}
+
+    def _terms(self, law: LeadLaw, level: Level) -> Iterable[_Terms]:
+        """The terms by block. Those of a rough grid are kept, since most finite differences do not change the step."""
+        own_level, grid = self._grids.get(law.label, (None, None))
+        if grid is None or own_level is not level or not grid.suits(law):
+            grid = LeadGrid(law, level)
+            self._grids[law.label] = level, grid
+        terms = (_terms_of(law, block) for block in grid.blocks)
+        if level is not Level.ROUGH:
+            return terms
+        own_grid, step, kept = self._rough_terms.get(law.label, (None, law.step, []))
+        if own_grid is not grid or not np.array_equal(step, law.step):
+            kept = list(terms)
+            self._rough_terms[law.label] = grid, law.step, kept
+        return kept
+
+
+@cache
+def _averaged() -> tuple[Expr, ...]:
+    """The means over the samples that occur in the multipliers."""
+    return tuple(sp.Tuple(*stationary_point().multipliers.values()).atoms(MatrixSampleMean))
+
+
+def _terms_of(law: LeadLaw, block: Block) -> _Terms:
+    at = block.nodes.known(k.g, k.L)
+    jacobians = law.jacobians(at)
+    known = law.known | at | {input_jacobian(): jacobians}
+    bodies = {mean: evaluate_batch(mean.args[0], known) for mean in _averaged()}
+    weights = block.weights * np.abs(determinant(jacobians))
+    return _Terms(law.inputs(at), weights, bodies | {k.TRAINING_LOSS: block.nodes.loss})
