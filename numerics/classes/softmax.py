@@ -86,7 +86,7 @@ class _ScalarEquations:
         self._constants = point.constants | {k.ridge: ridge}
 
     def start(self) -> Floats:
-        return np.log(_curvature(self._point) * np.array([self._constants[s.sigma] ** -2, 1, 1]))
+        return np.asarray(np.log(_curvature(self._point) * np.array([self._constants[s.sigma] ** -2, 1, 1])))
 
     def moved(self, ridge: float, roots: list[Floats]) -> tuple[Self, list[Floats]]:
         return type(self)(self._point, ridge), roots

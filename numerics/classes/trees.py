@@ -50,7 +50,7 @@ class Tree:
 
     def to_leads(self, label: int) -> Floats:
         """The matrix that gives the other classes' scores less that of the class `label`."""
-        return np.delete(self.to_scores - self.to_scores[label], label, axis=0)
+        return np.asarray(np.delete(self.to_scores - self.to_scores[label], label, axis=0))
 
     def best_for(self, fit: Known) -> "Tree":
         """The tree for a fit that is written in this one, by Kruskal's algorithm."""

@@ -66,7 +66,8 @@ def solution_from(
     needed = supported.keys() if request.needed is None else request.needed
     available = min((supported[name] for name in supported if name in needed), default=most)
     if not available:
-        raise Unsettled(f"{why}, and float64 gives no digit here")
+        lacking = ", ".join(name for name in supported if name in needed and not supported[name])
+        raise Unsettled(f"{why}, and float64 gives no digit of {lacking} here")
     if request.digits is None:
         worth_keeping = [count for count in supported.values() if count >= _FEWEST_WORTH_KEEPING]
         digits = min(available, FLOAT_DIGITS, *worth_keeping)
