@@ -14,7 +14,8 @@ The integrands are called `bodies`. Several are integrated together, at the `giv
 Φ(100·z) does at 0. Three methods are tried in turn:
 
 1. The inner integral of a double one reuses one grid for many values of the outer variable (`ShiftedMeans`).
-2. A smooth mean over the whole line takes the trapezoid rule, which converges geometrically there.
+2. A smooth mean over the whole line takes the trapezoid rule, which converges geometrically there. Its nodes
+   come from `stretched_balls`.
 3. Any other integral takes Gauss-Legendre rules on each subinterval, or *panel*.
 
 A result is a *ball*, the Arb library's midpoint ± radius. Its radius is the difference between two quadrature rules,
@@ -23,11 +24,13 @@ plus bounds on the two tails outside the range. That is no proof, but unlike pro
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import chain, pairwise
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from flint import arb, arb_mat, ctx
 
+from derive.terms.precision import working_precision
 from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.bounds.programs import beyond_edge
@@ -36,21 +39,33 @@ from numerics.quadrature.guarded_mesh import GuardedMesh
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.shifted import ShiftedMeans
-from numerics.quadrature.trapezoid_errors import FEATURE_STEP, OFF_CENTRE, WEIGHT_STEP, allowed_error, error_from_gap
+from numerics.quadrature.trapezoid_errors import allowed_error, error_from_gap
 from numerics.support.time_limit import check_deadline
 
-_EVEN_NODES_PER_BIT = 8
-"""The most nodes that the trapezoid rule may take, for each bit of precision."""
-_OUTER_STEP = 0.72
-"""An outer integral's step is shortened by this factor, which costs less than a second try would."""
+if TYPE_CHECKING:
+    from numerics.quadrature.stretched_balls import BallNodes
+
+_FIRST_SHARE = 0.9
+"""The trapezoid rule's first step is this share of the usual one, which costs less than a second try would."""
+_MARGIN = 2.5
+"""The deviations by which the trapezoid rule's window is wider than the weight alone needs."""
+_EVEN_TRIES = 3
+# The factors on the reach of the window and on the step, for a further try.
+_WIDER = 1.3
+_FINER = 0.65
+_SPARE_BITS = 12
+"""An outer panel's inner integrals get so many bits more than the panel needs, rounded up to a multiple of this."""
 _DOUBLINGS = 7
 """How often the edge of a tail is moved twice as far out, in search of a finite bound."""
 
 
-@lru_cache(maxsize=256)
-def _even_rule(count: int) -> arb_mat:
-    """Rows for the plain sum, and for the alternating sum, which is its gap to the rule with every other node."""
-    return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
+class _EvenSum(NamedTuple):
+    """An integral by the trapezoid rule, the two parts of its error, and the error that is allowed."""
+
+    total: arb
+    of_step: arb | int
+    of_tails: arb
+    allowed: arb
 
 
 def _unless_cancelled(size: arb) -> arb:
@@ -69,6 +84,23 @@ class EstimatedIntegrator(BallIntegrator):
     def _log_tails(self) -> Program:
         return beyond_edge(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
 
+    @cached_property
+    def _even_nodes(self) -> "BallNodes":
+        from numerics.quadrature.stretched_balls import BallNodes  # a model with no integrals needs no SciPy
+
+        return BallNodes(self._integrands, self._mesh.features)
+
+    @cached_property
+    def _suits_trapezoids(self) -> bool:
+        """Whether the trapezoid rule is tried.
+
+        An integrand with poles of its own needs more nodes, which pays only in an inner integral. The rule has no guard
+        against a hump that its features do not show.
+        """
+        features = self._mesh.features
+        is_inner = any(map(self._integrands.graph.free, self._integrands.given))
+        return features.is_smooth_on_the_line and (features.is_gentle or (is_inner and not features.can_peak_sharply))
+
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
         if self._shifted is not None:
             means = self._shifted(given)
@@ -76,8 +108,7 @@ class EstimatedIntegrator(BallIntegrator):
                 return means
         if self._mesh.features.singular:  # a body may have a pole
             self._check_limits(scale, lower, upper, given)
-        is_whole_line = not (lower.is_finite() or upper.is_finite())
-        if self._mesh.features.is_gentle and is_whole_line:
+        if self._suits_trapezoids:
             means = self._by_trapezoids(scale, given)
             if means is not None:
                 return means
@@ -95,49 +126,44 @@ class EstimatedIntegrator(BallIntegrator):
                 raise Failed
 
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
-        """The integrals over the whole line by the trapezoid rule, or None if that is too costly or not accurate.
-
-        Where the bodies vary on one length scale throughout, it takes a third as many nodes as panels do.
-        """
-        # The window ends where position² is 1.5·bits + 30, so that the weight is safely below 2^-bits there.
-        edges = self._mesh.edges(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
-        step = self._even_step(edges, given)
-        span = edges[-1] - edges[0]
-        if not float(span) < step * _EVEN_NODES_PER_BIT * ctx.prec:
-            return None
-        count = 2 * math.ceil(float(span) / step / 2)
-        length = span / count
-        bodies = self._bodies
-        check_deadline()
-        first = edges[0] - OFF_CENTRE * length
-        rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
-        sums, gaps = (_even_rule(count) * rows).tolist()
-        before = self.tail(scale, first.mid(), -1, given)
-        after = self.tail(scale, (first + span).mid(), 1, given)
-        results: list[arb] = []
-        for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
-            size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
-            # The error of cutting the sum off is taken as the tails' bounds, plus 8 times the end terms for safety.
-            ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8 + (before[index] + after[index]).rad() / length
-            error = ends + error_from_gap(gap.abs_lower(), size)
-            if not total.is_finite() or not error <= (allowed_error(size) + 4 * total.rad()).upper():
+        """The integrals over the whole line by the trapezoid rule, or None if that is too costly or not accurate."""
+        # The weight is below 2^-bits where position² is 1.4·bits. The rest allows for a body that shifts the mass.
+        reach = (1.4 * ctx.prec) ** 0.5 + _MARGIN
+        share = _FIRST_SHARE
+        for _ in range(_EVEN_TRIES):
+            check_deadline()
+            rule = self._even_nodes(scale, given, reach, share)
+            if rule is None:
                 return None
-            results.append((total + arb(0, error.upper())) * length)
-        return results
+            sums = self._even_sums(*rule, scale, given)
+            if not all(each.total.is_finite() for each in sums):
+                return None
+            if all(each.of_step + each.of_tails <= each.allowed for each in sums):
+                return [each.total + arb(0, (each.of_step + each.of_tails).upper()) for each in sums]
+            if not all(2 * each.of_tails <= each.allowed for each in sums):
+                reach *= _WIDER
+            if not all(2 * each.of_step <= each.allowed for each in sums):
+                share *= _FINER
+        return None
 
-    def _even_step(self, edges: list[arb], given: Balls) -> float:
-        """A step that is short enough for the weight and for every function's argument, between any two edges."""
-        # `graded` gives the position at a point, and then the argument of each function such as Φ.
-        features = [[float(value) for value in self._mesh.graded(edge, given)] for edge in edges]
-        step = math.inf
-        for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
-            # The lengths over which the position, and each argument, changes by 1.
-            deviation, *lengths = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
-            for_weight = WEIGHT_STEP * deviation / ctx.prec**0.5
-            step = min(step, for_weight, *(FEATURE_STEP * length / ctx.prec for length in lengths))
-        # A variable's value in the graph is its depth of nesting, which is 1 for an innermost integral.
-        is_outer = self._integrands.graph.operations[self._integrands.variable].value != 1
-        return step * _OUTER_STEP if is_outer else step
+    def _even_sums(self, nodes: Balls, weights: Balls, scale: arb, given: Balls) -> list[_EvenSum]:
+        bodies = self._bodies
+        rows = [bodies(node, *given) for node in nodes]
+        # The alternating sum is the gap to the rule with every other node.
+        alternating = [-weight if count % 2 else weight for count, weight in enumerate(weights)]
+        totals, gaps = (arb_mat([list(weights), alternating]) * arb_mat(rows)).tolist()
+        before = self.tail(scale, nodes[0].mid(), -1, given)
+        after = self.tail(scale, nodes[-1].mid(), 1, given)
+        sums = []
+        for index, (total, gap) in enumerate(zip(totals, gaps, strict=True)):
+            largest = max(abs((rows[k][index] * weights[k]).mid()) for k in range(0, len(rows), 4))
+            size = largest + abs(total)
+            # The error of cutting the sum off is taken as the tails' bounds, plus 8 times the end terms for safety.
+            ends = abs(rows[0][index]) * weights[0] + abs(rows[-1][index]) * weights[-1]
+            of_tails = 8 * ends + (before[index] + after[index]).rad()
+            allowed = (allowed_error(size) + 4 * total.rad()).upper()
+            sums.append(_EvenSum(total, error_from_gap(gap.abs_lower(), size), of_tails, allowed))
+        return sums
 
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
         """Bounds on the integrals from an edge to side·∞, where `side` is ±1. They are read from the bodies' formulas.
@@ -160,6 +186,15 @@ class EstimatedIntegrator(BallIntegrator):
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The integrals over [a, b] by rules of rising degree, until two agree within the tolerances or their radii."""
         bits = max(bits, 0)
+        if not self._mesh.features.inner_variables:
+            return self._by_rising_degrees(a, b, bits, tolerances, given)
+        # Inner integrals cost in proportion to their precision, and a panel in a tail needs little.
+        with working_precision(min(ctx.prec, _SPARE_BITS * (math.ceil(max(bits, 24) / _SPARE_BITS) + 1))):
+            return self._by_rising_degrees(a, b, bits, tolerances, given)
+
+    def _by_rising_degrees(
+        self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls
+    ) -> Balls | None:
         # The degrees are tuned: about one node for five bits at first, rising by 15% to about one for three.
         degree = usual_degree(2 + bits / 5)
         coarse: Balls = self._by_rule(a, b, degree, given)

@@ -101,6 +101,8 @@ class Features:
         name, arguments, _ = self._graph.operations[self._core(node)]
         if name == "square" and arguments[0] == self._integrands.variable:
             return self._is_on_a_half_line
+        if name == "divide" and not self._varies(arguments[0]):  # as in the deviation √(a + b/z²) of Student's law
+            return self._graph.is_nonnegative(arguments[1]) and self._is_monotone(arguments[1])
         return self.is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
 
     @cached_property
@@ -222,14 +224,17 @@ class Features:
     def is_smooth_on_the_line(self) -> bool:
         """Whether the integral is over the whole line, and suits evenly spaced nodes.
 
-        It must have no kink, jump or oscillation, no factor that may outgrow φ, and no peak that may lie anywhere in
-        the plane of a double integral.
+        It must have no kink, jump or oscillation, no factor that may outgrow φ, no peak that may lie anywhere in the
+        plane of a double integral, and no inner mean over a list.
         """
         operations = self._graph.operations
         _, lower, upper, *_ = self._integrands.inputs
         if operations[lower].name != "negate" or operations[upper].name != "inf":
             return False
         if any(operations[node].name in _NOT_SMOOTH for node in self._nodes):
+            return False
+        inside = self._graph.needed_by(self._integrands.bodies, set(self._integrands.given))
+        if any(operations[node].name == "table" for node in inside):
             return False
         return not (self.exponents or self.has_mixed_curvature)
 

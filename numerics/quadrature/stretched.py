@@ -24,12 +24,12 @@ from numerics.quadrature.even_sums import CHECKED, PERIOD, ROUGH, error_of, gap_
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
 from numerics.quadrature.panels import at_points, is_array
-from numerics.quadrature.stretched_nodes import Stretch, StretchedNodes, squared_movement
+from numerics.quadrature.stretched_nodes import SLACK, Stretch, StretchedNodes
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
 _TRIES = 4
-_MOST_GROUPS = 100
+_MOST_GROUPS = 250
 """Beyond this many, panels are as cheap."""
 _FINER = 1.5
 """The factor by which a further try multiplies the nodes."""
@@ -39,10 +39,6 @@ _MARGIN = 0.5
 """The deviations that are added to the reach from the start. Far out, they cost only a node or two."""
 _MOST_TILT = 4
 """A factor exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
-_SLACK = 1.2
-"""An argument may move this many times as far between two nodes as was planned."""
-_MOST_CURVATURE = 0.1
-"""The curvature times the squared step must be below this, which keeps a dip or a pole three steps away."""
 _BLOCK = 2000
 """The columns that are evaluated at once, to fit the processor's cache."""
 _SPARSE = 3
@@ -83,9 +79,7 @@ class StretchedTrapezoid:
             self._roundings = compile_graph(graph, inputs, roundings, primitives)
             roundings = []
         self._bodies = compile_graph(graph, inputs, integrands.bodies + roundings, primitives)
-        self._curvatures = self._tilts = None
-        if features.curvatures:
-            self._curvatures = compile_graph(graph, inputs, features.curvatures, primitives)
+        self._tilts = None
         if features.tilting:
             slopes = along(graph, features.tilting, {inputs[0]: graph.one} | dict.fromkeys(inputs[1:], graph.zero))
             self._tilts = compile_graph(graph, inputs, [slopes[line] for line in features.tilting], primitives)
@@ -163,6 +157,9 @@ class StretchedTrapezoid:
             sparse = _weighted(self._roundings(z[::_SPARSE], *own), weights[::_SPARSE])
             # An estimate needs few nodes, if it is then taken generously.
             rounding = 1.2 * _SPARSE * np.add.reduceat(sparse.sum(axis=1), starts, axis=1)
+        is_resolved = np.ones(len(groups), dtype=bool)
+        if self._checked:
+            is_resolved = np.maximum.reduceat(self._nodes.longest_move(z, own), starts) <= SLACK * CHECKED.move
         at_edges = ([0], [PERIOD - 1]), (starts, ends)
         return _Sums(
             value=waves[0],
@@ -171,22 +168,8 @@ class StretchedTrapezoid:
             at_edges=bodies[:, *at_edges] / weights[at_edges],
             rounding=rounding,
             edges=z[at_edges],
-            is_resolved=np.logical_and.reduceat(self._is_resolved(z, weights, own), starts),
+            is_resolved=is_resolved,
         )
-
-    def _is_resolved(self, z: Floats, steps: Floats, given: Sequence[Any]) -> Any:
-        """For each column, whether its nodes are close enough for every feature that the formula shows.
-
-        The step was chosen from a few samples of the arguments. A checked rule confirms it at the nodes themselves.
-        """
-        is_resolved = np.ones(z.shape[1], dtype=bool)
-        if self._checked:
-            arguments = self._nodes.arguments(z, given)
-            is_resolved = squared_movement(arguments).max(axis=(0, 1)) <= (_SLACK * CHECKED.move) ** 2
-        if self._curvatures is not None:
-            for curvature in self._curvatures(z, *given):
-                is_resolved &= (np.abs(curvature) * steps**2 <= _MOST_CURVATURE).all(axis=0)
-        return is_resolved
 
 
 def _weighted(values: Sequence[Any], weights: Floats) -> Floats:

@@ -11,9 +11,10 @@ which changes only where its argument is near 0. For example, a mean of sigmoid(
 100 takes about 180 nodes, where even spacing would take 5,000.
 
 The *arguments* are the position and those of all such functions, as `Features` lists them. The centre is where the
-steepest is 0. The step is then made short enough for every argument, wherever that is near 0.
+steepest is 0, or at a sharper dip that the `curvatures` of `Features` show. The step is then made short enough for all.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,13 +28,17 @@ from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES
 from numerics.support.float64 import Floats
 
+SLACK = 1.2
+"""An argument may move this many times as far between two nodes as was planned."""
+
 _FEATURE_WIDTH = 6.0
 """An argument counts as near 0 within this distance, and may move in proportion to its size beyond."""
 _OVERSHOOT = 0.6
 """How many deviations beyond its reach a window may end."""
 _SEARCH_STEPS = 80
+_SHARPER = 0.9
+"""The map moves to a dip that needs less than this share of its width."""
 _PROBES = np.linspace(0, 1, 15)[:, None]
-"""Where in a window the arguments are sampled, in order to choose the step."""
 
 
 class Stretch(NamedTuple):
@@ -43,6 +48,15 @@ class Stretch(NamedTuple):
     width: Floats
     first: Floats
     last: Floats
+
+    @classmethod
+    def between(cls, ends: Floats, centre: Floats, width: Floats) -> "Stretch":
+        """The stretch whose window has these two rows of ends in z."""
+        return cls(centre, width, *np.arcsinh((ends - centre) / width))
+
+    def probes(self) -> Floats:
+        """A few rows of z from one end of the window to the other, at which to sample the formulas."""
+        return np.asarray(self.centre + self.width * np.sinh(self.first + (self.last - self.first) * _PROBES))
 
     def where(self, chosen: Any) -> "Stretch":
         return Stretch(*(part[chosen] for part in self))
@@ -69,6 +83,9 @@ class StretchedNodes:
         position = integrands.position
         self._inner = [0.0] * len(features.inner_variables)  # any inner integral's variable is held at 0
         self._arguments = compile_graph(graph, features.inputs, features.unsigned_arguments, primitives)
+        self._curvatures = None
+        if features.curvatures:
+            self._curvatures = compile_graph(graph, features.inputs, features.curvatures, primitives)
         self._position = None
         if position != integrands.variable:
             seeds = {integrands.variable: graph.one} | dict.fromkeys(integrands.given, graph.zero)
@@ -77,28 +94,75 @@ class StretchedNodes:
 
     def arguments(self, z: Floats, given: Sequence[Any]) -> Floats:
         """The position and the other arguments at z, stacked along a new first axis."""
-        values = self._arguments(z, *self._inner, *given)
-        stacked = np.empty((len(values), *z.shape))
-        for row, value in zip(stacked, values, strict=True):
-            row[...] = value
-        return stacked
+        return _stacked(self._arguments(z, *self._inner, *given), z.shape)
 
-    def stretch(self, scale: Floats, reach: Floats, given: Sequence[Any]) -> tuple[Stretch, Floats]:
-        """Each point's map and window, and how far the arguments would move over it at their fastest, or nan."""
+    def _dip_slope(self, z: Floats, given: Sequence[Any]) -> Floats | None:
+        """The slope of an argument whose sigmoid has poles as near to z as any dip or pole is; None if there is none.
+
+        At the distance d from a pair of poles, the curvature is up to 2/d², and that slope is π/d.
+        """
+        if self._curvatures is None:
+            return None
+        curvatures = _stacked(self._curvatures(z, *self._inner, *given), z.shape)
+        return np.asarray(math.pi * np.sqrt(np.abs(curvatures).max(axis=0) / 2))
+
+    def stretch(
+        self, scale: Floats, reach: Floats, given: Sequence[Any], position_weight: float = 1.0
+    ) -> tuple[Stretch, Floats]:
+        """Each point's map and window, and how far the arguments would move over it at their fastest, or nan.
+
+        The position counts as `position_weight` times itself.
+        """
         ends = self._window(scale, reach, given)
         lower, upper = ends
-        at_lower, at_upper = self.arguments(ends, given).transpose(1, 0, 2)
+        at_ends = self.arguments(ends, given)
+        at_ends[0] *= position_weight
+        at_lower, at_upper = at_ends.transpose(1, 0, 2)
         # Each argument is taken for a line here. That is only a guess, since the step is chosen from true values.
         steepest = np.abs(at_upper - at_lower).argmax(axis=0), np.arange(len(scale))
         slope = (at_upper - at_lower)[steepest] / (upper - lower)
         zero = lower - at_lower[steepest] / slope
-        centre = np.clip(zero, lower, upper)
-        width = np.hypot(_FEATURE_WIDTH / slope, zero - centre)
-        first, last = np.arcsinh((ends - centre) / width)
-        probed = self.arguments(centre + width * np.sinh(first + (last - first) * _PROBES), given)
+        centre = np.minimum(np.maximum(zero, lower), upper)
+        stretch = Stretch.between(ends, centre, np.hypot(_FEATURE_WIDTH / slope, zero - centre))
+        if self._curvatures is not None:
+            stretch = self._on_the_dip(stretch, ends, given)
+        probes = stretch.probes()
+        arguments = self.arguments(probes, given)
+        arguments[0] *= position_weight
         # Features at one place sharpen each other, as the precisions of two normal densities add up in their product.
-        fastest = np.sqrt(squared_movement(probed).sum(axis=0).max(axis=0))
-        return Stretch(centre, width, first, last), fastest * (len(_PROBES) - 1)
+        squares = _squared_movement(arguments).sum(axis=0)
+        slopes = self._dip_slope(probes, given)
+        if slopes is not None:
+            squares += slopes[1:] * slopes[:-1] * (probes[1:] - probes[:-1]) ** 2
+        return stretch, np.sqrt(squares.max(axis=0)) * (len(_PROBES) - 1)
+
+    def longest_move(self, z: Floats, given: Sequence[Any], position_weight: float = 1.0) -> Floats:
+        """For each column of neighbouring nodes, the most that any argument or dip moves from one to the next.
+
+        The step is chosen from a few samples, and this confirms it at the nodes themselves.
+        """
+        arguments = self.arguments(z, given)
+        arguments[0] *= position_weight
+        longest = np.sqrt(_squared_movement(arguments).max(axis=(0, 1)))
+        slopes = self._dip_slope(z, given)
+        if slopes is None:
+            return np.asarray(longest)
+        return np.asarray(np.maximum(longest, (np.maximum(slopes[1:], slopes[:-1]) * (z[1:] - z[:-1])).max(axis=0)))
+
+    def _on_the_dip(self, stretch: Stretch, ends: Floats, given: Sequence[Any]) -> Stretch:
+        """The map moved to any dip or pole that is sharper than the arguments. Each round samples nearer to it."""
+        for _ in range(_SEARCH_STEPS):
+            probes = stretch.probes()
+            slopes = self._dip_slope(probes, given)
+            assert slopes is not None
+            sharpest = slopes.argmax(axis=0), np.arange(slopes.shape[1])
+            width = _FEATURE_WIDTH / slopes[sharpest]
+            is_sharper = (width < _SHARPER * stretch.width) & (width > 0)
+            if not is_sharper.any():
+                break
+            centre = np.where(is_sharper, probes[sharpest], stretch.centre)
+            stretch = Stretch.between(ends, centre, np.where(is_sharper, width, stretch.width))
+        return stretch
 
     def _window(self, scale: Floats, reach: Floats, given: Sequence[Any]) -> Floats:
         """Two rows of z at which the position is a little beyond -reach and reach, or nan where none was found.
@@ -131,7 +195,14 @@ class StretchedNodes:
         return np.where(np.abs(miss) <= _OVERSHOOT / 2, z, np.nan)
 
 
-def squared_movement(arguments: Floats) -> Floats:
+def _stacked(values: Sequence[Any], shape: tuple[int, ...]) -> Floats:
+    stacked = np.empty((len(values), *shape))
+    for row, value in zip(stacked, values, strict=True):
+        row[...] = value
+    return stacked
+
+
+def _squared_movement(arguments: Floats) -> Floats:
     """The square of how far each argument moves from a row of places to the next.
 
     It is measured on a scale that is logarithmic where the argument stays far from 0.

@@ -12,7 +12,7 @@ and hence whether more precision is needed. `ArbStepper` serves the search for a
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
@@ -25,9 +25,12 @@ from numerics.solvers.newton import Numbers
 from numerics.solvers.system import System, system_for
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.exact import enclose_values
+from numerics.support.float64 import UNIT
 
 _WORST_CONDITION = 1e8
 """Below this condition number, a float64 Jacobian still gains about 8 digits in each step."""
+_LEAST_CONTRACTION = 1e-9
+"""A float64 Jacobian is trusted to this at best. If only `jacobian_slack` holds, the guard digits cover the rest."""
 _MOST_NOISE = 0.01
 """A step is rejected if its rounding error is above this share of its size."""
 
@@ -38,6 +41,8 @@ class NewtonSystem(NamedTuple):
     residuals: Balls
     jacobian: arb_mat
     weights: Balls
+    contraction: float = 1.0
+    """The share of a small step that may be left as the error after it."""
 
     @classmethod
     def of(cls, residuals: Balls, slopes: Balls) -> "NewtonSystem":
@@ -72,6 +77,9 @@ class ArbEvaluator:
     point: Sequence[Expr]
     backend: Backend = Backend.ARB
 
+    guard_bits: ClassVar[int] = 32
+    """Spare bits that are added to each precision, as a margin of safety."""
+
     def residuals(self, coordinates: Balls) -> Balls:
         return self.system.residuals(self.backend)(*enclose_values(self.point), *coordinates)
 
@@ -82,18 +90,42 @@ class ArbEvaluator:
 class ChordEvaluator(ArbEvaluator):
     """An evaluator that takes the Jacobian in float64, unless that is ill conditioned.
 
-    It serves nested integrals, whose Jacobian on balls would take most of the time.
+    It serves nested integrals, whose Jacobian on balls would take most of the time. Each step then gains about as many
+    bits as float64 has for the root, so the last need not be confirmed by one more.
     """
 
+    guard_bits = 10  # the cost of a double integral grows with the square of the bits
+
+    def closer(self, coordinates: Balls) -> Balls:
+        """The coordinates after a step with the accurate rules of float64, which saves one on balls."""
+        found = self._in_float64(coordinates)
+        if found is None:
+            return coordinates
+        return [(ball - step).mid() for ball, step in zip(coordinates, found.newton_step(), strict=True)]
+
     def linearize(self, coordinates: Balls) -> NewtonSystem:
-        arguments = (np.float64(float(ball)) for ball in (*enclose_values(self.point), *coordinates))
-        with np.errstate(all="ignore"):
-            results = system_for(self.system.model, Precision.FIXED).linearization(Backend.NUMPY)(*arguments)
-        size = self.system.size
-        jacobian = np.reshape(results[size : size + size * size], (size, size))
-        if size and not _is_well_conditioned(jacobian):
+        found = self._in_float64(coordinates)
+        if found is None:
             return super().linearize(coordinates)
-        return NewtonSystem.of(self.residuals(coordinates), [arb(float(x)) for x in results[size:]])
+        return found._replace(residuals=self.residuals(coordinates))
+
+    def _in_float64(self, coordinates: Balls) -> NewtonSystem | None:
+        """The system in float64, or None unless it is well conditioned."""
+        parameters = np.array([float(ball) for ball in enclose_values(self.point)])
+        here = np.array([float(ball) for ball in coordinates])
+        program = system_for(self.system.model, Precision.FIXED).linearization(Backend.NUMPY, bounded=True)
+        with np.errstate(all="ignore"):
+            results = np.array(program(*parameters, *here, *(UNIT * np.abs(parameters))), dtype=float)
+        size = self.system.size
+        residuals, errors, entries, weights = np.split(results, [size, 2 * size, 2 * size + size * size])
+        jacobian = entries.reshape(size, size)
+        if not (_is_well_conditioned(jacobian) and np.isfinite(residuals).all()):
+            return None
+        # What rounding does to the root shows how much cancels in the equations, and so in their Jacobian.
+        noise = float((np.abs(np.linalg.inv(jacobian)) @ errors * weights).max())
+        contraction = max(TOLERANCES.curvature * noise, _LEAST_CONTRACTION) if noise < 1 / TOLERANCES.curvature else 1.0
+        slopes = [arb(float(x)) for x in (*entries, *weights)]
+        return NewtonSystem.of([arb(float(x)) for x in residuals], slopes)._replace(contraction=contraction)
 
 
 def _is_well_conditioned(jacobian: Numbers) -> bool:

@@ -32,7 +32,7 @@ from derive.formulas.listed import Count
 from derive.formulas.trees import constant_term
 from derive.model import Model, Phase, Scope
 from derive.model.interchange import Json, model_to_json
-from derive.terms.precision import bits_for
+from derive.terms.precision import bits_for, working_precision
 from derive.terms.term import NAN, Term
 from numerics.evaluation.programs import Backend
 from numerics.proofs.cells import Cell
@@ -57,6 +57,10 @@ _MOST_INTEGRAL_DIGITS = 200
 """The most digits to which a boundary with integrals is computed."""
 _EXTRA_BITS = (40, 104, 360, 1400, 5000, TOLERANCES.most_extra_bits[0])
 """The bits that are added in turn for cancellation, where there are only formulas to evaluate and no root to find."""
+_AFTER_ONE_CHORD = 80
+"""The bits that one step with a float64 Jacobian gives a root that float64 has found."""
+_LOST_IN_INTEGRALS = 20
+"""About how many bits of the working precision the estimate of a double integral's error takes."""
 
 
 class Missing(Unsettled):
@@ -341,9 +345,15 @@ class _RootSearch:
                 system = system_of(self.model, equations)
             if system.size:
                 is_nested = dimension > 1
-                kind = ChordEvaluator if is_nested else ArbEvaluator
                 backend = Backend.ARB if site.kind is Encloser else Backend.ESTIMATE
-                for iterate in refine(kind(system, values, backend), start, precision, self.bits + 8, most_extra):
+                wanted = self.bits + 8
+                evaluator = ArbEvaluator(system, values, backend)
+                if is_nested:
+                    evaluator = ChordEvaluator(system, values, backend)
+                    with working_precision(precision):
+                        start = evaluator.closer(start)
+                    precision = max(precision, min(wanted, _AFTER_ONE_CHORD) + _LOST_IN_INTEGRALS)
+                for iterate in refine(evaluator, start, precision, wanted, most_extra):
                     # With nested integrals the checker does not contract the box, so it must have all the bits.
                     box = iterate.estimate if is_nested else iterate.guess
                     if box is None:

@@ -19,15 +19,13 @@ from flint import arb
 
 from derive.terms.precision import magnitude_bits, working_precision
 from numerics.proofs.krawczyk import Balls
-from numerics.solvers.ball_steps import ArbEvaluator
+from numerics.solvers.ball_steps import ArbEvaluator, NewtonSystem
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.progress import report_progress
 from numerics.support.time_limit import check_deadline
 
 _GUARD_BITS = 32
-"""Spare bits that are added to each precision, as a margin of safety."""
-_FIRST_EXTRA_BITS = 64
-"""What is added to the bits wanted when the caller asks for more. It doubles each time."""
+"""Spare bits in the goal of each step, as a margin of safety."""
 _SIMPLE_GAIN = 16
 """The bits that one step must gain to show a simple root. Near a double root, or a near miss, it gains a bit or so."""
 _MAX_STEPS = 80
@@ -39,8 +37,8 @@ class Iterate:
 
     Attributes:
         guess: A box as wide as quadratic convergence predicts.
-        estimate: A box as wide as the last step. It is None until the root is seen to be simple and that step is
-            below all the bits wanted.
+        estimate: A box as wide as the error that the last step may have left. It is None until the root is seen to be
+            simple and that error is below all the bits wanted.
         full_precision: The working precision at which the equations give all the bits wanted.
     """
 
@@ -56,10 +54,10 @@ def refine(
 
     `start` is the rough root, and `precision` is the working precision of the first step, in bits. The `evaluator`
     gives F and J. The caller stops as soon as an iterate's box serves it. If it goes on after an iterate that has all
-    the `wanted` bits, the goal is raised by 64 bits, then by 128, and so on.
+    the `wanted` bits, the goal is raised by twice the evaluator's `guard_bits`, then by twice as many, and so on.
     """
     coordinates = start
-    extra = _FIRST_EXTRA_BITS
+    extra = 2 * evaluator.guard_bits
     previous_bits = -math.log2(TOLERANCES.close)  # as if a small step had led to the start
     is_simple = not start  # with no unknowns there is nothing to show
     for _ in range(_MAX_STEPS):
@@ -74,20 +72,22 @@ def refine(
             clean_bits = _leading_zero_bits([ball.rad() for ball in weighted], precision)
             moved = [value - change for value, change in zip(coordinates, step, strict=True)]
             coordinates = [ball.mid() for ball in moved]
-            estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
+            left = _error_left(linearized, step)
+            estimate = [c + arb(0, (2 * error).upper()) for c, error in zip(moved, left, strict=True)]
+            left_bits = min(_leading_zero_bits(linearized.weighted(left), precision), clean_bits)
             # The new error is about the square of the step, unless rounding is larger.
             accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
             # The box is 2⁴ times as wide as the predicted error. That is a heuristic: the checker tests the box.
             reach = arb(0, arb(2) ** (4 - accurate))
             guess = [c + reach / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
-        lost = precision - int(clean_bits) + _GUARD_BITS
+        lost = precision - int(clean_bits) + evaluator.guard_bits
         report_progress("bits", min(accurate, wanted), wanted)
         if lost > most_extra:
             return
         if step_bits >= previous_bits + _SIMPLE_GAIN:
             is_simple = True
         previous_bits = step_bits
-        complete = step_bits >= wanted
+        complete = left_bits >= wanted
         if 2 * accurate >= wanted + _GUARD_BITS:
             yield Iterate(guess, estimate if complete and is_simple else None, wanted + lost)
         if complete:
@@ -96,6 +96,15 @@ def refine(
             wanted += extra
             extra *= 2
         precision = _next_goal(wanted, accurate) + lost
+
+
+def _error_left(linearized: NewtonSystem, step: Balls) -> list[arb]:
+    """The error in each coordinate after a step. It is as large as the step, unless the evaluator says otherwise."""
+    if linearized.contraction == 1:
+        return [abs(change) for change in step]
+    size = max(ball.abs_upper() for ball in linearized.weighted(step))
+    share = linearized.contraction + TOLERANCES.curvature * size
+    return [share * size / weight.mid() for weight in linearized.weights]
 
 
 def _leading_zero_bits(balls: Balls, precision: int) -> float:
