@@ -18,6 +18,7 @@ whose `lacks` lists what it cannot do. They import that module only when it is u
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,9 +27,9 @@ from sympy import Expr, Symbol
 
 from derive.model import Phase, Scope, Variable
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.evaluator import Jump, Request
+from numerics.evaluators.evaluator import FloatOutputs, Jump, Request
 from numerics.evaluators.float_digits import supported_digits
-from numerics.evaluators.pointwise import Outputs, Pointwise, as_floats, checked_values
+from numerics.evaluators.pointwise import Outputs, Pointwise, as_estimate, as_floats, attempted, checked_values
 from numerics.results.boundaries import BoundaryRow
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import Solution
@@ -38,6 +39,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled
 
 if TYPE_CHECKING:
     from derive.posterior.landscape import Landscape
+    from numerics.posterior.roots import Roots
 
 _ONLY_THE_ROOT = "the roots are proved, but that no other is better, or is reached first, rests on a scan in float64"
 
@@ -47,6 +49,7 @@ class CurveOfRoots(Pointwise):
 
     kind = "Bayes errors whose posterior means have no closed form"
     may_jump = True
+    points_in_a_run = 32
 
     @property
     def landscape(self) -> "Landscape":
@@ -59,8 +62,22 @@ class CurveOfRoots(Pointwise):
         from numerics.posterior.roots import Roots
 
         roots = Roots(self.landscape, values)
-        phase = self.model.phases[int(roots.choice.is_hard)]
-        return phase, roots.evaluate(self.landscape.outputs(roots.choice))
+        return self._phase_of(roots), roots.evaluate(self.landscape.outputs(roots.choice))
+
+    def _phase_of(self, roots: "Roots") -> Phase:
+        return self.model.phases[int(roots.choice.is_hard)]
+
+    def estimates(self, points: Sequence[tuple[float, ...]]) -> list[FloatOutputs | None]:
+        """The estimates in one batch, or one at a time if a point fails."""
+        return attempted(partial(self._together, points)) or super().estimates(points)
+
+    def _together(self, points: Sequence[tuple[float, ...]]) -> list[FloatOutputs | None]:
+        from numerics.posterior.roots import Roots, outputs_together
+
+        with np.errstate(all="ignore"):
+            roots = [Roots(self.landscape, checked_values(self.model, point)) for point in points]
+            found = zip(roots, outputs_together(roots), strict=True)
+        return [as_estimate(self.model, self._phase_of(own), outputs) for own, outputs in found]
 
     def jumps_along(self, name: str, points: Sequence[Point], output: str) -> list[Jump]:
         from numerics.evaluators.bayes_thresholds import jumps_along

@@ -59,7 +59,6 @@ def evaluator_for(model: Model) -> Evaluator:
 
 def _by_method(model: Model) -> Evaluator:
     """The evaluator for a model with a `method`. Only such a model needs these imports."""
-    from derive.classes.problem import Classes
     from derive.posterior.landscape import Direct, Landscape
 
     match model.method:
@@ -69,8 +68,10 @@ def _by_method(model: Model) -> Evaluator:
             return CurveOfRoots(model)
         case Direct():
             return PosteriorMeans(model)
-        case Classes():
-            return ManyClasses(model)
+    from derive.classes.problem import Classes
+
+    if isinstance(model.method, Classes):
+        return ManyClasses(model)
     raise InternalError(f"no evaluator serves {type(model.method).__name__}")
 
 

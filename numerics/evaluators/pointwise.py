@@ -12,9 +12,10 @@ search asks for the same one several times.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import TypeVar
 
 import numpy as np
 from sympy import Symbol
@@ -38,8 +39,7 @@ from numerics.support.workers import map_on_workers
 Outputs = Mapping[str, tuple[float, ...]]
 """By name: the value, its error, and perhaps a power of ten by which both are to be multiplied."""
 
-_POINTS_IN_A_RUN = 4
-"""How many points of a grid go to a worker process at once. They are few, since each is slow."""
+_Result = TypeVar("_Result")
 
 
 class Pointwise(Evaluator):
@@ -50,6 +50,8 @@ class Pointwise(Evaluator):
 
     lacks = frozenset(Ability) - {Ability.SIMULATION, Ability.LIMIT}
     is_costly = True
+    points_in_a_run = 4
+    """How many points of a grid go to a worker process at once. They are few, since each is slow."""
 
     @property
     def why(self) -> str:
@@ -59,6 +61,10 @@ class Pointwise(Evaluator):
     @abstractmethod
     def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
         """The phase and the outputs at the parameters' values."""
+
+    def estimates(self, points: Sequence[tuple[float, ...]]) -> list[FloatOutputs | None]:
+        """The estimates for a run of a grid's points, with None where there is none."""
+        return [attempted(partial(_estimate, self, point)) for point in points]
 
     def phase_at(self, point: Point, request: Request) -> Phase | None:
         return self.estimate(point).phase if self.model.phases else None
@@ -75,8 +81,8 @@ class Pointwise(Evaluator):
         self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
     ) -> Iterator[tuple[slice, Answers]]:
         whole = batch_of(parameters, shape, digits)
-        starts = range(0, whole.count, _POINTS_IN_A_RUN)
-        runs = [slice(start, min(start + _POINTS_IN_A_RUN, whole.count)) for start in starts]
+        starts = range(0, whole.count, self.points_in_a_run)
+        runs = [slice(start, min(start + self.points_in_a_run, whole.count)) for start in starts]
         batches = (whole[np.arange(run.start, run.stop)] for run in runs)
         return zip(runs, map_on_workers(_answers, self, batches), strict=True)
 
@@ -143,23 +149,34 @@ def _conditions(model: Model) -> System:
 def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> FloatOutputs:
     with np.errstate(all="ignore"):
         phase, outputs = evaluator.outputs_at(checked_values(evaluator.model, point))
-    rows = [(*outputs[name], 0)[:3] for name in evaluator.model.outputs]  # the power is 0 where none is given
+    return as_estimate(evaluator.model, phase, outputs)
+
+
+def as_estimate(model: Model, phase: Phase | None, outputs: Outputs) -> FloatOutputs:
+    rows = [(*outputs[name], 0)[:3] for name in model.outputs]  # the power is 0 where none is given
     values, errors, powers = np.array(rows, dtype=float).T
     is_meant = np.isfinite(values) | (errors == 0)  # an infinite or undefined value with an error is a failure
     return FloatOutputs(phase, values, np.where(is_meant, errors, np.nan), powers)
+
+
+def attempted(compute: Callable[[], _Result]) -> _Result | None:
+    """The result, or None if it is unsettled. A point with none is asked again alone, which gives the reason."""
+    try:
+        return compute()
+    except OutOfTime:
+        raise
+    except Unsettled:
+        return None
 
 
 def _answers(evaluator: Pointwise, batch: Batch) -> Answers:
     """The answers at a batch of points, with nan at each point that could not be computed."""
     model = evaluator.model
     answers = Answers.blank(model, batch.count)
-    for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):
-        try:
-            estimate = _estimate(evaluator, tuple(point))
-        except OutOfTime:
-            raise
-        except Unsettled:
-            continue  # the point is asked again alone, which gives the reason
+    points = list(map(tuple, stack(batch.values, batch.count).T.tolist()))
+    for index, estimate in enumerate(evaluator.estimates(points)):
+        if estimate is None:
+            continue
         answers.phases[index] = 0 if estimate.phase is None else model.phases.index(estimate.phase)
         answers.values[:, index], answers.errors[:, index] = estimate.without_powers()
     return answers

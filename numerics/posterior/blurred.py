@@ -17,6 +17,7 @@ density.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +85,7 @@ class Blurred:
         found = numbers(list(formulas), self.values)
         return np.reshape([np.broadcast_to(x, self.noise.shape) for x in found], (-1, len(self.noise)))
 
+    @cached_property
     def _normals(self) -> Floats:
         """The shares, centres and deviations of the atoms and the normal components, by component and row."""
         flat = []
@@ -104,7 +106,7 @@ class Blurred:
 
     def lengths(self) -> tuple[Floats, Floats]:
         """By row: the widths of the components that have one, and the gaps between their centres."""
-        _, centres, deviations = self._normals()
+        _, centres, deviations = self._normals
         others = list(self._densities())
         ends = [each.centre + each.scale for each in others if each.form.has_jumps]
         places = np.sort([*centres, *(each.centre for each in others), *ends], axis=0)
@@ -112,7 +114,7 @@ class Blurred:
 
     def edges(self) -> Floats:
         """The edges of panels in Y, by row, on which Y's density is smooth."""
-        _, centres, deviations = self._normals()
+        _, centres, deviations = self._normals
         spread = np.sqrt(deviations**2 + self.noise)
         tau = np.sqrt(self.noise)[:, None]
         found = list(centres[..., None] + spread[..., None] * DEVIATIONS)
@@ -124,7 +126,7 @@ class Blurred:
 
     def posterior(self, observed: Floats, rows: Owners) -> ObservedPosterior:
         """The posterior at some values of Y. Line k of `observed` belongs to the row `rows[k]`."""
-        shares, centres, deviations = self._normals()[:, :, rows, None]
+        shares, centres, deviations = self._normals[:, :, rows, None]
         at = dict(zip(SYMBOLS, (centres, deviations, self.noise[rows, None], observed - centres), strict=True))
         log_density, *moments = np.broadcast_arrays(*numbers(NORMAL_POSTERIOR, at))
         parts = [np.array([shares * np.exp(log_density), *moments])]

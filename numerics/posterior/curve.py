@@ -34,7 +34,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev, chebyshev
 from sympy import Expr, Symbol
 
 from derive.posterior.landscape import Landscape, RootPlace
@@ -42,13 +41,13 @@ from derive.posterior.likelihoods import OverResponses, breakpoints
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
 from numerics.posterior.means import FINE, Means, outermost
+from numerics.posterior.pieces import Piece, nodes_in
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
 ROUGHNESS = 1e-7
 """The most by which a piece may differ from the curve."""
 
-_NODES = chebyshev.chebpts1(19)
 # The constants from here on are tuned values. These are lengths in x: of a new piece, of a cautious step, and of a
 # piece that is too narrow to be halved again.
 _WIDTH = 2.0
@@ -64,9 +63,9 @@ _CLEAR = 10 * ROUGHNESS
 _PLUNGING_SLOPE = -3
 # The scan goes this far beyond the last x at which the bound on J allows a root.
 _PAST_THE_BOUND = 0.01
-# Turns are bracketed among so many points of each piece, and then placed by so many steps of Newton's method.
-_POINTS_PER_PIECE = 201
-_NEWTON_STEPS = 4
+# Turns and roots are bracketed among each piece's samples, and then placed by at most so many steps of Newton's method.
+_NEWTON_STEPS = 40
+_CONVERGED = 1e-11
 # These are values of (a length of the prior)² / (the noise's variance). Below _UNSEEN the noise hides the prior. Above
 # the other two, the gaps between its components and their widths show clearly.
 _UNSEEN = 0.02
@@ -101,8 +100,11 @@ class RootCurve:
 
     landscape: Landscape
     values: dict[Symbol, float]
-    _pieces: list[Chebyshev] = field(default_factory=list)
+    _pieces: list[Piece] = field(default_factory=list)
     _turns: list[_CurvePoint] = field(default_factory=list)
+    _samples: list[Floats] = field(default_factory=list)
+    """Closely spaced values of x along the whole curve, and the heights there."""
+    _energies: dict[tuple[RootPlace, float], Floats] = field(default_factory=dict)
 
     def means(self, x: Floats, degree: int = FINE) -> Means:
         """An evaluator of formulas at these points of the curve."""
@@ -183,13 +185,13 @@ class RootCurve:
             raise Unsettled("a sample's information has no bound here, and exact recovery is not derived for it")
         return bound
 
-    def _fitted(self, lower: float, upper: float) -> list[Chebyshev]:
+    def _fitted(self, lower: float, upper: float) -> list[Piece]:
         """Pieces that cover an interval of x, which is halved until each piece's last coefficients are negligible."""
-        heights, errors = self.heights(self.means(lower + (upper - lower) * (1 + _NODES) / 2))
+        heights, errors = self.heights(self.means(nodes_in(lower, upper)))
         if not (errors < ROUGHNESS / 10).all() or not np.isfinite(heights).all():
             raise Unsettled(_FAILED)
-        piece = Chebyshev(chebyshev.chebfit(_NODES, heights, len(_NODES) - 1), [lower, upper])
-        if np.abs(piece.coef[-3:]).sum() < ROUGHNESS / 10:
+        piece = Piece.through(lower, upper, heights)
+        if piece.tail < ROUGHNESS / 10:
             return [piece]
         if upper - lower < _NARROWEST:
             raise Unsettled(_FAILED)
@@ -200,43 +202,50 @@ class RootCurve:
         """Extend the curve over an interval of x, and find all its turns again."""
         if max(-lower, upper) > _FURTHEST:
             raise Unsettled("the root lies too far out, or delta is too close to a threshold")
-        self._pieces[:] = sorted([*self._pieces, *self._fitted(lower, upper)], key=lambda piece: piece.domain[0])
-        x, heights = self._samples()
+        self._pieces[:] = sorted([*self._pieces, *self._fitted(lower, upper)], key=lambda piece: piece.lower)
+        self._samples[:] = map(_joined, zip(*(piece.samples() for piece in self._pieces), strict=True))
+        x, heights = self._samples
         rises = np.diff(heights) > 0
         self._turns[:] = [self._turn(x[k], x[k + 2]) for k in np.flatnonzero(rises[1:] != rises[:-1])]
 
-    def _samples(self) -> tuple[Floats, Floats]:
-        """Closely spaced values of x along the whole curve, and the heights there."""
-        xs, heights = zip(*(piece.linspace(_POINTS_PER_PIECE) for piece in self._pieces), strict=True)
-        return _joined(xs), _joined(heights)
-
-    def _piece(self, x: float) -> Chebyshev:
-        for piece in self._pieces:
-            _, upper = piece.domain
-            if x <= upper:
-                return piece
-        return self._pieces[-1]
+    def _at(self, x: float) -> list[float]:
+        """The fitted log δ at x, and its first two derivatives."""
+        return next((piece for piece in self._pieces if x <= piece.upper), self._pieces[-1]).at(x)
 
     def height(self, x: float, order: int = 0) -> float:
         """The fitted log δ at x, or its derivative of that order."""
-        return float(self._piece(x).deriv(order)(x))
+        return self._at(x)[order]
+
+    def _solved(self, lower: float, upper: float, target: float, order: int) -> float:
+        """The point in a short bracket at which the height's derivative of this order has the `target` as its value."""
+        is_rising = self.height(lower, order) < self.height(upper, order)
+        x = (lower + upper) / 2
+        for _ in range(_NEWTON_STEPS):
+            value, slope = self._at(x)[order : order + 2]
+            if abs(value - target) < _CONVERGED * abs(slope):
+                return float(x - (value - target) / slope)
+            if (value < target) == is_rising:
+                lower = x
+            else:
+                upper = x
+            if slope:
+                x -= (value - target) / slope
+            if not lower < x < upper:
+                x = (lower + upper) / 2
+        return float(x)
 
     def _turn(self, lower: float, upper: float) -> _CurvePoint:
         """The point in a bracket at which the curve's slope is 0."""
-        x = (lower + upper) / 2
-        for _ in range(_NEWTON_STEPS):
-            x = float(np.clip(x - self.height(x, 1) / self.height(x, 2), lower, upper))
+        x = self._solved(lower, upper, 0, order=1)
         return _CurvePoint(x, self.height(x))
 
     @property
     def _lower_end(self) -> float:
-        lower, _ = self._pieces[0].domain
-        return float(lower)
+        return self._pieces[0].lower
 
     @property
     def _upper_end(self) -> float:
-        _, upper = self._pieces[-1].domain
-        return float(upper)
+        return self._pieces[-1].upper
 
     def _is_root(self, place: RootPlace, delta: float) -> bool:
         """Whether an end of the curve is a stable root.
@@ -312,8 +321,6 @@ class RootCurve:
 
     def crossings(self, delta: float) -> list[StableRoot]:
         """All the stable roots, from the least q̂ up."""
-        from scipy.optimize import brentq
-
         level = np.log(delta)
         is_blind = self._is_root(RootPlace.BLIND, delta)
         is_exact = self._is_root(RootPlace.EXACT, delta)
@@ -330,11 +337,33 @@ class RootCurve:
         first, last = (_CurvePoint(x, self.height(x)) for x in (self._lower_end, self._upper_end))
         for turns, (start, stop) in enumerate(pairwise([first, *self._turns, last])):
             if start.height < level < stop.height:
-                x = brentq(lambda x: self.height(x) - level, start.x, stop.x, xtol=1e-13)
+                x = self._crossing(start, stop, level)
                 found.append(StableRoot(RootPlace.FINITE, x, self.height(x, 1), turns))
         if is_exact:
             found.append(StableRoot(RootPlace.EXACT, np.inf, slope=1, turns=len(self._turns)))
         return found
+
+    def _crossing(self, start: _CurvePoint, stop: _CurvePoint, level: float) -> float:
+        """The x at which the curve has the height `level`, on a stretch along which it rises."""
+        x, heights = self._samples
+        inside = slice(*np.searchsorted(x, [start.x, stop.x], side="right"))
+        ends = np.concatenate([[start.x], x[inside], [stop.x]])
+        above = int(np.searchsorted(heights[inside], level))
+        return self._solved(ends[above], ends[above + 1], level, order=0)
+
+    def free_energies(self, roots: Sequence[StableRoot]) -> list[Floats]:
+        """For each root, the rows `of_features` and `of_samples` of its free energy, each with a value and an error.
+
+        Those that are not yet known are computed in one batch.
+        """
+        for place, formulas in self.landscape.roots.items():
+            new = [root.x for root in roots if root.place is place and (place, root.x) not in self._energies]
+            if new:
+                xs = np.unique(new)
+                means = self.means(np.where(np.isfinite(xs), xs, 0))  # the formulas at the curve's ends have no q̂
+                parts = np.array([means(formulas.of_features), means(formulas.of_samples)])
+                self._energies.update({(place, x): parts[..., row] for row, x in enumerate(xs)})
+        return [self._energies[root.place, root.x] for root in roots]
 
     def turn_near(self, x: float) -> float:
         """The x of the nearest turn, where a root is born or lost as δ changes."""

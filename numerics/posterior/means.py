@@ -14,7 +14,7 @@ For most priors and likelihoods these means have no closed form, and are left to
 through. The scan for roots asks for many values of q̂ at once, one to a row of the arrays.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -23,9 +23,10 @@ import numpy as np
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.families import Listed
+from derive.calculus.families import Listed, Normal, PointMass
+from derive.calculus.laws import Law
 from derive.posterior.blurred import Entropy, OfLaw
-from derive.posterior.likelihoods import OverResponses, ResponseEntropy
+from derive.posterior.likelihoods import OverResponses, ResponseEntropy, has_few_outcomes
 from derive.posterior.priors import OverEigenvalues
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import Values, numbers, with_error
@@ -55,6 +56,34 @@ def _masked(formula: Expr) -> tuple[Expr, dict[OfLaw, Symbol]]:
     """The formula with a symbol in place of each outermost mean, and those symbols."""
     names = {mean: Symbol(f"<{place}>", real=True) for place, mean in enumerate(dict.fromkeys(outermost(formula)))}
     return formula.xreplace(names), names
+
+
+@lru_cache(maxsize=1024)
+def _needs(mean: OfLaw) -> tuple[list[Symbol], bool]:
+    """The symbols of a mean's law, and whether its quadrature has an inner rule of a fixed degree."""
+    symbols = sorted(mean.args[0].free_symbols - {s.u}, key=sp.default_sort_key)
+    if isinstance(mean, OverResponses):
+        return symbols, not has_few_outcomes(mean.law)
+    return symbols, not all(isinstance(family, PointMass | Normal) for family in mean.law.families)
+
+
+def _hashable(value: Any) -> Hashable:
+    return tuple(value.tolist()) if np.ndim(value) else float(value)
+
+
+@lru_cache(maxsize=256)
+def _integral(
+    kind: Any, law: Law, given: tuple[tuple[Symbol, Any], ...], arguments: tuple[Any, ...], degree: int
+) -> tuple[Floats, Floats]:
+    """A mean of this kind and its error, for `given` values of the law's symbols and of the mean's other arguments.
+
+    It is cached, since a table over the noise asks for the same means over the prior at each of its points.
+    """
+    values = {name: np.array(value)[()] for name, value in given}
+    if issubclass(kind, OverResponses):
+        return Responses(kind, law, values, degree).mean(*map(np.array, arguments))
+    (noise,) = arguments
+    return Blurred(law, values, np.maximum(noise, LEAST_VARIANCE), degree).mean(kind)
 
 
 @dataclass(frozen=True)
@@ -97,11 +126,10 @@ class Means:
             value, error = (part.reshape(self.rows, -1) @ weights for part in inner(body))
             return value, error
         arguments, errors = zip(*map(self, mean.args[1:]), strict=True)
-        if isinstance(mean, OverResponses):
-            constants = {name: value for name, value in self.values.items() if not np.ndim(value)}
-            value, error = Responses(type(mean), mean.law, constants, self.degree).mean(*arguments)
-        else:
-            value, error = self._blurred(mean).mean(type(mean))
+        symbols, has_inner_rule = _needs(mean)
+        given = tuple((name, _hashable(self.values[name])) for name in symbols)
+        degree = self.degree if has_inner_rule else FINE
+        value, error = _integral(type(mean), mean.law, given, tuple(map(_hashable, arguments)), degree)
         # An argument that is too small for float64 adds no error, since the mean has reached its limit there.
         relative = sum(np.where(x > LEAST_VARIANCE, dx / x, 0) for x, dx in zip(arguments, errors, strict=True))
         # An entropy is a logarithm, so a relative change in its argument moves it by an absolute amount.
