@@ -129,7 +129,7 @@ class Means:
         symbols, has_inner_rule = _needs(mean)
         given = tuple((name, _hashable(self.values[name])) for name in symbols)
         degree = self.degree if has_inner_rule else FINE
-        value, error = _integral(type(mean), mean.law, given, tuple(map(_hashable, arguments)), degree)
+        value, error = _integral(mean.func, mean.law, given, tuple(map(_hashable, arguments)), degree)
         # An argument that is too small for float64 adds no error, since the mean has reached its limit there.
         relative = sum(np.where(x > LEAST_VARIANCE, dx / x, 0) for x, dx in zip(arguments, errors, strict=True))
         # An entropy is a logarithm, so a relative change in its argument moves it by an absolute amount.
