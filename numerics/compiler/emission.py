@@ -31,17 +31,22 @@ Primitives = Mapping[str, Callable[..., Any]]
 Program = Callable[..., tuple[Any, ...]]
 
 _INFIX = {"add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "negate": "-{}"}
+_IN_PLACE = {"add": "+=", "subtract": "-=", "multiply": "*=", "divide": "/="}
+_MARKS = ("clamp", "counts")  # these may return their very argument
 
 
-def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primitives: Primitives) -> Program:
+def compile_graph(
+    graph: Graph, inputs: list[Node], outputs: list[Node], primitives: Primitives, in_place: bool = False
+) -> Program:
     """The function from the inputs' values to the outputs'. Its `__doc__` is its source.
 
-    What does not depend on the inputs is computed once for each precision.
+    What does not depend on the inputs is computed once for each precision. With `in_place`, arithmetic overwrites an
+    array of its own that is no longer needed. That is faster, but all arrays must then have one shape.
     """
     constants = _constants(graph, set(inputs), outputs)
     namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
     source = _source(graph, "constants", [], constants, namespace)
-    source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace)
+    source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace, in_place)
     exec(compile(source, "<generated formula>", "exec"), namespace)
     formula = namespace["formula"]
     precision = primitives["precision"]
@@ -123,7 +128,23 @@ def with_sums(own: Primitives) -> Primitives:
     return whole
 
 
-def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node], namespace: dict[str, Any]) -> str:
+def _overwritable(graph: Graph, tasks: list[Node | Integrands]) -> set[Node]:
+    """The nodes whose values are new arrays to which nothing else refers."""
+    if any(isinstance(task, Integrands) for task in tasks):  # an integrator may change shapes, or keep its inputs
+        return set()
+    operations = {task: graph.operations[task] for task in tasks if not isinstance(task, Integrands)}
+    new = {node for node, operation in operations.items() if operation.name in (*_INFIX, "divide", "square", "abs")}
+    return new.difference(*(operation.arguments for operation in operations.values() if operation.name in _MARKS))
+
+
+def _source(
+    graph: Graph,
+    function: str,
+    inputs: list[Node],
+    outputs: list[Node],
+    namespace: dict[str, Any],
+    in_place: bool = False,
+) -> str:
     """The source of a function from the inputs to the outputs. Its integrators are added to the `namespace`."""
     tasks = schedule(graph, inputs, outputs)
     uses = [task.inputs if isinstance(task, Integrands) else graph.operations[task].arguments for task in tasks]
@@ -133,9 +154,18 @@ def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node]
     lines = [f"def {function}({', '.join(names.values())}):"]
     # Reusing names frees each array as soon as it is done with, which keeps a block in the cache.
     spare: list[str] = []
+    overwritable = _overwritable(graph, tasks) - kept if in_place else set()
     for index, (task, arguments) in enumerate(zip(tasks, uses, strict=True)):
         values = [names[argument] for argument in arguments]
         spare += {names[a] for a in arguments if last_use[a] == index and a not in kept}
+        if overwritable and not isinstance(task, Integrands) and (name := graph.operations[task].name) in _IN_PLACE:
+            sides = (0, 1) if name in ("add", "multiply") else (0,)
+            free = [side for side in sides if arguments[side] in overwritable and last_use[arguments[side]] == index]
+            if free:
+                names[task] = values[free[0]]
+                spare.remove(names[task])
+                lines.append(f"    {names[task]} {_IN_PLACE[name]} {values[1 - free[0]]}")
+                continue
         results = task.members if isinstance(task, Integrands) else [task]
         for node in results:
             names[node] = spare.pop() if spare else f"v{node}"

@@ -16,6 +16,7 @@ import math
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import reduce
+from typing import NamedTuple
 
 from derive.terms.functions import JUMPS
 from derive.terms.shapes import Shape
@@ -38,16 +39,59 @@ _SAFE_DECADES = 240
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 
 
+class _Error(NamedTuple):
+    """An error in parts: `plain` + unit·`size`, plus `tiny` if it `may_underflow`.
+
+    A sum of many terms adds each part by itself, so that it multiplies by the unit and adds `tiny` only once.
+    """
+
+    plain: Node
+    size: Node
+    may_underflow: bool = False
+
+    def total(self, graph: Graph) -> Node:
+        total = graph.add(self.plain, graph.multiply(graph.apply("unit"), self.size))
+        return graph.add(total, graph.apply("tiny")) if self.may_underflow else total
+
+
 def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
     """The nodes that estimate the outputs' absolute errors. An input that is not in `input_errors` is exact."""
+    parts: dict[Node, _Error] = {}
     errors: dict[Node, Node] = {}
     decades: dict[Node, float] = {}
     for node in graph.needed_by(outputs):
-        errors[node] = input_errors[node] if node in input_errors else _error(graph, node, errors)
+        name, arguments, _ = graph.operations[node]
         decades[node] = _decades(graph, node, decades)
-        if graph.operations[node].name in (*_PRODUCTS, "number") and decades[node] > _SAFE_DECADES:
-            errors[node] = graph.add(errors[node], graph.apply("tiny"))  # its error can underflow with it
+        if node in input_errors:
+            parts[node] = _Error(input_errors[node], graph.zero)
+        elif _is_indicator(graph, node):
+            parts[node] = _Error(graph.zero, graph.zero)
+        elif name in ("add", "subtract"):
+            parts[node] = _of_sum(graph, node, parts[arguments[0]], parts[arguments[1]])
+        elif name in _EXACT:
+            parts[node] = parts[arguments[0]]
+        else:
+            # A product's error can underflow with it.
+            may_underflow = name in (*_PRODUCTS, "number") and decades[node] > _SAFE_DECADES
+            parts[node] = _Error(_error(graph, node, errors), graph.zero, may_underflow)
+        errors[node] = parts[node].total(graph)
     return [errors[output] for output in outputs]
+
+
+def _of_sum(graph: Graph, node: Node, a: _Error, b: _Error) -> _Error:
+    size = graph.add(graph.add(a.size, b.size), graph.absolute(node))
+    return _Error(graph.add(a.plain, b.plain), size, a.may_underflow or b.may_underflow)
+
+
+def _is_indicator(graph: Graph, node: Node) -> bool:
+    """Whether a node is exactly 0 or 1: a `side`, one less that, or a product of two of those."""
+    name, arguments, _ = graph.operations[node]
+    if name == "subtract":
+        return arguments[0] == graph.one and _is_indicator(graph, arguments[1])
+    if name == "multiply":
+        inner = (graph.operations[argument].name for argument in arguments)
+        return "multiply" not in inner and all(_is_indicator(graph, argument) for argument in arguments)
+    return name == "side"
 
 
 def _decades(graph: Graph, node: Node, known: Mapping[Node, float]) -> float:
@@ -67,18 +111,16 @@ def _decades(graph: Graph, node: Node, known: Mapping[Node, float]) -> float:
 
 
 def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
-    """A node's error, from the `errors` of its arguments."""
+    """The error of a node that is not a sum, from the `errors` of its arguments."""
     name, arguments, value = graph.operations[node]
     inner = [errors[argument] for argument in arguments]
     # These operations round nothing themselves.
-    if name in ("input", "inf", "nan", "side", "table"):
+    if name in ("input", "inf", "nan", "table"):
         return graph.zero
     if name == "number" and value is not None and _is_a_float(value):
         return graph.zero
     if name == "integral":  # the integrator gives this, from the rounding of the integrand
         return graph.apply("integral_error", *arguments, inner[0])
-    if name in _EXACT:
-        return inner[0]
     if name in ("max", "min"):
         return graph.add(*inner)
     if name in JUMPS:
@@ -91,17 +133,13 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
     own = graph.multiply(graph.apply("unit"), graph.absolute(node))
     match name:
         case "number" | "pi" | "catalan" | "variable" | "pick":
-            carried = graph.zero
-        case "add" | "subtract":
-            carried = graph.add(*inner)
+            return own
         case "multiply" | "square":
-            carried = _through_product(graph, arguments[0], arguments[-1], inner[0], inner[-1])
+            return _of_product(graph, arguments[0], arguments[-1], errors)
         case "divide":
-            carried = _through_quotient(graph, node, *inner)
+            return _of_quotient(graph, node, own, *inner)
         case _:
-            carried = _through_function(graph, node, inner)
-            own = _of_function(graph, node, own, inner[0])
-    return graph.add(carried, own)
+            return graph.add(_through_function(graph, node, inner), _of_function(graph, node, inner[0]))
 
 
 def _is_a_float(value: Fraction) -> bool:
@@ -109,20 +147,34 @@ def _is_a_float(value: Fraction) -> bool:
     return value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50
 
 
-def _through_product(graph: Graph, a: Node, b: Node, error_of_a: Node, error_of_b: Node) -> Node:
-    """The error that a·b carries from its factors: |a|·error_of_b + (|b| + error_of_b)·error_of_a."""
-    from_b = graph.multiply(graph.absolute(a), error_of_b)
-    largest_b = graph.add(graph.absolute(b), error_of_b)
-    return graph.add(from_b, graph.multiply(largest_b, error_of_a))
+def _of_product(graph: Graph, first: Node, second: Node, errors: Mapping[Node, Node]) -> Node:
+    """The error of a·b with its own rounding: (|a| + error of a)·(error of b) + (error of a + unit·|a|)·|b|.
+
+    The factor that depends on the earlier inputs is taken as a. It is often one number for all points, and recurs in
+    other products, so the two brackets cost little. A product with 0, 1 or a higher power of 2 is not rounded.
+    """
+    for factor, other in ((first, second), (second, first)):
+        if _is_indicator(graph, factor):
+            return graph.multiply(factor, errors[other])
+        constant = graph.constant_of(factor)
+        if constant and constant.denominator == 1 and constant.numerator.bit_count() == 1 and _is_a_float(constant):
+            return graph.multiply(graph.absolute(factor), errors[other])
+    a, b = sorted((first, second), key=graph.newest_input)
+    size = graph.absolute(a)
+    from_b = graph.multiply(graph.add(size, errors[a]), errors[b])
+    with_rounding = graph.add(errors[a], graph.multiply(graph.apply("unit"), size))
+    return graph.add(from_b, graph.multiply(with_rounding, graph.absolute(b)))
 
 
-def _through_quotient(graph: Graph, quotient: Node, error_of_a: Node, error_of_b: Node) -> Node:
-    """The error that a/b carries: (error_of_a + |a/b|·error_of_b)/(|b| - error_of_b). It is infinite if b may be 0."""
+def _of_quotient(graph: Graph, quotient: Node, own: Node, error_of_a: Node, error_of_b: Node) -> Node:
+    """The error of a/b: (error_of_a + |a/b|·error_of_b)/(|b| - error_of_b) + own. It is infinite if b may be 0."""
     _, b = graph.operations[quotient].arguments
-    least_b = graph.absolute(b)
-    if error_of_b != graph.zero:
-        least_b = graph.apply("max", graph.subtract(least_b, error_of_b), graph.zero)
-    return graph.divide(graph.add(error_of_a, graph.multiply(graph.absolute(quotient), error_of_b)), least_b)
+    if error_of_b == graph.zero:
+        return graph.add(graph.divide(error_of_a, graph.absolute(b)), own)
+    least_b = graph.apply("max", graph.subtract(graph.absolute(b), error_of_b), graph.zero)
+    # The own rounding goes into a factor that all the quotients by b share.
+    with_rounding = graph.add(error_of_b, graph.multiply(graph.apply("unit"), least_b))
+    return graph.divide(graph.add(error_of_a, graph.multiply(graph.absolute(quotient), with_rounding)), least_b)
 
 
 def _through_function(graph: Graph, node: Node, inner: list[Node]) -> Node:
@@ -142,7 +194,7 @@ def _through_function(graph: Graph, node: Node, inner: list[Node]) -> Node:
     return carried
 
 
-def _of_function(graph: Graph, node: Node, one_rounding: Node, error_of_x: Node) -> Node:
+def _of_function(graph: Graph, node: Node, error_of_x: Node) -> Node:
     """The error that a function adds to what its slope carries.
 
     This is its own rounding, plus what underflow can lose. At a turning point, such as that of cos at 0, the slope
@@ -150,9 +202,9 @@ def _of_function(graph: Graph, node: Node, one_rounding: Node, error_of_x: Node)
     below are generous allowances, not derived bounds.
     """
     name = graph.operations[node].name
-    own = graph.add(graph.multiply(one_rounding, _units(graph, node)), graph.apply("tiny"))
+    size = graph.absolute(node)
+    own = graph.add(graph.multiply(size, _relative_error(graph, node)), graph.apply("tiny"))
     if name in shaped(Shape.TURNING):  # where the slope is 0, the error is of the second order
-        size = graph.absolute(node)
         second_order = graph.multiply(graph.number(16), graph.multiply(error_of_x, error_of_x))
         own = graph.add(own, graph.multiply(size, second_order))
     if name == "sinc_derivative":  # near its zeros it is accurate only absolutely
@@ -180,15 +232,15 @@ def _unless_large(graph: Graph, name: str, place: int, x: Node, error: Node) -> 
     return graph.apply("small_beside", error, distance)
 
 
-def _units(graph: Graph, node: Node) -> Node:
-    """A function's own relative error, in units of rounding.
+def _relative_error(graph: Graph, node: Node) -> Node:
+    """A function's own relative error.
 
-    It is `_LIBRARY_UNITS`, which for a Gaussian function is multiplied by (2 + x²)^power. One such factor is for
+    It is `_LIBRARY_UNITS` units, times (2 + x²)^power for a Gaussian function. One such factor is for
     exp(-x²/2), which magnifies the rounding of its argument by about x². Each step of the recurrence for the truncated
     moments costs one more, since it cancels by about x² in the tail. Φ and the moments have no such loss for x > 0.
     """
     name, arguments, _ = graph.operations[node]
-    units = graph.number(_LIBRARY_UNITS)
+    units = graph.multiply(graph.apply("unit"), graph.number(_LIBRARY_UNITS))
     if name not in _GAUSSIAN:
         return units
     x = graph.apply("min", arguments[0], graph.zero) if name in ("Phi", "moment") else arguments[0]

@@ -26,7 +26,8 @@ from numerics.evaluators.evaluator import Evaluator, FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import Solution
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, phases_and_gaps
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch
+from numerics.solvers.float_solver import phases_and_gaps
 from numerics.solvers.grid import Rounded, batch_of
 from numerics.solvers.locate import NO_FIT
 from numerics.solvers.point import BEYOND_BALLS, Unplaced, is_beyond_balls

@@ -19,7 +19,8 @@ import numpy as np
 
 from derive.model import Handover, Model, Phase, PhaseKind
 from derive.model.rewriting import margin_model
-from numerics.solvers.batch import UNKNOWN_PHASE, phases_and_gaps
+from numerics.solvers.batch import UNKNOWN_PHASE
+from numerics.solvers.float_solver import phases_and_gaps
 from numerics.solvers.grid import Rounded, batch_of, solve_grid
 from numerics.support.float64 import Floats
 

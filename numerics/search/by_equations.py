@@ -104,7 +104,7 @@ def _audited_root(system: System, batch: Batch, start: Floats) -> tuple[Floats, 
         return None
     root, _ = newton(stepper, batch.values, root, 1)
     linearized = system.linearization(Backend.NUMPY, bounded=True)(*batch.values, *root, *batch.errors)
-    step, _ = step_with_doubt(system, linearized, 0 * root)
+    step, _, _ = step_with_doubt(system, linearized, 0 * root)
     return audit(system, batch.values, batch.errors, root - step, wanted=10.0 ** -(batch.digits + 1))
 
 

@@ -111,7 +111,7 @@ def track(
         # The same two in the stepper's own numbers, which may be balls.
         share = target.astype(root.dtype)
         span = length.astype(root.dtype)
-        parameters = [_between(a, b, share) for a, b in zip(take(start, active), take(end, active), strict=True)]
+        parameters = [between(a, b, share) for a, b in zip(take(start, active), take(end, active), strict=True)]
         predicted = coordinates[:, active] + velocity[:, active] * span
         corrected, steps = newton(stepper, parameters, predicted, TOLERANCES.corrections, contracting=True)
         ok = steps > 0
@@ -125,7 +125,7 @@ def track(
     return coordinates, left == 0
 
 
-def _between(start: Any, end: Any, share_left: Numbers) -> Any:
+def between(start: Any, end: Any, share_left: Numbers | float) -> Any:
     """A parameter's value when the share s of the way is left.
 
     It is end·(start/end)^s if both are positive, so that each decade takes an equal share, and otherwise linear in s.

@@ -34,17 +34,18 @@ from numerics.solvers.system import System
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.float64 import UNDERFLOW, UNIT, Floats
 
-_BLOCK = 3000
-"""About how many points are evaluated at once."""
+# About how many points are evaluated at once. An integral has many nodes for each, which must fit the memory.
+_BLOCK = 12_000
+_BLOCK_WITH_INTEGRALS = 3000
 
 # glibc hands freed memory back to the system until it has seen one large block go, and the page faults of
 # taking it again cost a third of a sweep. This block is never touched.
 np.empty(30_000_000, dtype=np.uint8)
 
 
-def _blocks(count: int) -> Iterator[slice]:
-    """Equal slices whose temporaries fit the processor's cache."""
-    blocks = max(round(count / _BLOCK), 1)
+def _blocks(system: System, count: int) -> Iterator[slice]:
+    """Equal slices that are long beside the cost of a call of NumPy, and whose temporaries fit the outer cache."""
+    blocks = max(round(count / (_BLOCK_WITH_INTEGRALS if system.dimension else _BLOCK)), 1)
     length = math.ceil(count / blocks)
     return (slice(start, start + length) for start in range(0, count, max(length, 1)))
 
@@ -81,7 +82,7 @@ class FloatStepper:
         steps, sizes = np.empty((2, size, count))
         if not size:
             return steps, sizes
-        for block in _blocks(count):
+        for block in _blocks(self.system, count):
             here = coordinates[:, block]
             results = self.system.linearization(Backend.NUMPY)(*take(parameters, block), *here)
             residuals = results[:size]
@@ -97,25 +98,34 @@ class FloatStepper:
 
 
 def audit(
-    system: System, parameters: Sequence[Floats], parameter_errors: Sequence[Floats], coordinates: Floats, wanted: float
+    system: System,
+    parameters: Sequence[Floats],
+    parameter_errors: Sequence[Floats],
+    coordinates: Floats,
+    wanted: float,
+    residuals: Floats | None = None,
 ) -> tuple[Floats, Floats, Floats]:
     """Take one more Newton step, and give the new coordinates, the outputs there and the outputs' errors.
 
     The errors are nan away from a well-defined root. A point whose relative errors are above those `wanted` gets a
-    sharper estimate, which takes longer.
+    sharper estimate, which takes longer. `residuals` has F and then its errors, if they are known beyond float64.
     """
     count = coordinates.shape[1]
     outputs = len(system.output_names)
     improved = np.empty_like(coordinates)
     results = np.empty((2 * outputs, count))
-    for block in _blocks(count):
+    for block in _blocks(system, count):
         given = take(parameters, block)
         errors = take(parameter_errors, block)
         here = coordinates[:, block]
         doubt = here  # both are empty if there are no unknowns
         if system.size:
-            linearized = system.linearization(Backend.NUMPY, bounded=True)(*given, *here, *errors)
-            step, doubt = step_with_doubt(system, linearized, UNIT * np.abs(here))
+            if residuals is None:
+                linearized = system.linearization(Backend.NUMPY, bounded=True)(*given, *here, *errors)
+            else:
+                slopes = system.linearization(Backend.NUMPY)(*given, *here)[system.size :]
+                linearized = (*residuals[:, block], *slopes)
+            step, doubt, responses = step_with_doubt(system, linearized, UNIT * np.abs(here))
             improved[:, block] = here - step
         root = improved[:, block]
         computed = system.outputs(Backend.NUMPY, bounded=True)(*given, *root, *errors, *doubt)
@@ -133,6 +143,7 @@ def audit(
                     take(errors, vague),
                     root[:, vague],
                     doubt[:, vague],
+                    responses[:, :, vague],
                 )
         estimates[np.isnan(values)] = np.nan
         # A doubt of nan means no root, and then even an output in the parameters alone has no value.
@@ -141,23 +152,32 @@ def audit(
 
 
 def _sharpened(
-    estimates: Floats, system: System, given: Sequence[Floats], errors: Sequence[Floats], root: Floats, doubt: Floats
+    estimates: Floats,
+    system: System,
+    given: Sequence[Floats],
+    errors: Sequence[Floats],
+    root: Floats,
+    doubt: Floats,
+    responses: Floats,
 ) -> Floats:
     """Smaller estimates of the outputs' errors: their own rounding, plus |d output / d coordinate| times the doubt.
 
-    The plain estimate adds a coordinate's error afresh at each use. The derivative lets those uses cancel.
+    The plain estimate adds a coordinate's error afresh at each use. The derivative lets those uses cancel. The error of
+    one residual moves all the coordinates together, by its column of `responses`, so their effects may cancel too.
     """
     outputs, count = estimates.shape
     without_doubt = system.outputs(Backend.NUMPY, bounded=True)(*given, *root, *errors, *(0 * doubt))
     own = stack(without_doubt[outputs:], count)
     slopes = stack(system.sensitivities(Backend.NUMPY)(*given, *root), count).reshape(-1, outputs, count)
     slack = TOLERANCES.jacobian_slack + TOLERANCES.curvature * doubt.max(axis=0)
-    sharper = own + (np.abs(slopes) * doubt[:, None]).sum(axis=0) + slack * estimates
+    from_residuals = np.abs(np.einsum("cop,crp->orp", slopes, responses)).sum(axis=1)
+    other_doubt = np.abs(doubt - np.abs(responses).sum(axis=1))
+    sharper = own + from_residuals + (np.abs(slopes) * other_doubt[:, None]).sum(axis=0) + slack * estimates
     return np.where(sharper < estimates, sharper, estimates)
 
 
-def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Floats, Floats]:
-    """Newton's step, and the error left in the coordinates after it.
+def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Floats, Floats, Floats]:
+    """Newton's step, the error left in the coordinates after it, and their *responses* J⁻¹·diag(e) to the errors e.
 
     `results` are those of the bounded linearization, and `rounding` is that of the coordinates themselves.
     """
@@ -182,4 +202,4 @@ def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Flo
     # The scope `OPTIMUM` marks equations that are known to have one root, as derived ones are. Any other may bend or
     # jump on any scale, so its step is not trusted to have landed any closer.
     slack = TOLERANCES.jacobian_slack if system.model.scope is Scope.OPTIMUM else 2
-    return step, noise + slack * length + leftover / weights
+    return step, noise + slack * length + leftover / weights, solved[:, 1:]

@@ -21,8 +21,9 @@ import numpy as np
 import scipy  # its sparse arrays load at their first use, which a single point never makes
 
 from derive.model import Model
-from numerics.solvers.batch import Answers, Batch, Indices, solve_batch
+from numerics.solvers.batch import Answers, Batch, Indices
 from numerics.solvers.coordinates import Precision
+from numerics.solvers.float_solver import solve_batch
 from numerics.solvers.system import system_for
 from numerics.support.float64 import FLOAT_DIGITS, Floats
 from numerics.support.workers import map_on_workers
@@ -138,18 +139,23 @@ def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
     # Each position's stencil is a row of indices of the coarse points round it.
     first = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)
     stencils = first[:, None] + np.arange(width)
-    nodes = kept[stencils]
-    weights = np.ones(nodes.shape)
-    for shift in range(1, width):
-        others = np.roll(nodes, shift, axis=1)
-        weights *= (positions[:, None] - others) / (nodes - others)
+    # A node's weight is the product of the position's distances to the other nodes, over that of the node's own.
+    nodes = np.lib.stride_tricks.sliding_window_view(kept.astype(float), width).T
+    own_products = np.prod([nodes - np.roll(nodes, shift, axis=0) for shift in range(1, width)], axis=0)
+    distances = positions - nodes.take(first, axis=1)
+    weights = (1 / own_products).take(first, axis=1)
+    for direction in (slice(None), slice(None, None, -1)):
+        product = np.ones(length)
+        for weight, distance in zip(weights[direction], distances[direction], strict=True):
+            weight *= product
+            product *= distance
     matrix = scipy.sparse.csr_array(
-        (weights.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept))
+        (weights.T.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept))
     )
     rows = np.moveaxis(coarse, axis, 0)
     smooth: Floats = (matrix @ rows.reshape(len(kept), -1)).reshape(length, *rows.shape[1:])
     missing = np.isnan(smooth)
     if missing.any():
-        nearest = stencils[positions, np.abs(nodes - positions[:, None]).argmin(axis=1)]
+        nearest = stencils[positions, np.abs(distances).argmin(axis=0)]
         smooth = np.where(missing, rows[nearest], smooth)
     return np.moveaxis(smooth, 0, axis)

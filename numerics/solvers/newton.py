@@ -62,11 +62,13 @@ def newton(
     iterations: int,
     contracting: bool = False,
     stragglers: float = 0,
+    rivals: int = 1,
 ) -> tuple[Numbers, NDArray[np.int_]]:
     """The last iterates, and the number of steps that each point took to come close (0 if it did not).
 
     With `contracting`, a point is given up as soon as its steps stop shrinking. The points that are still going are
-    all given up once their share of the batch is below `stragglers`.
+    all given up once their share of the batch is below `stragglers`. If each run of so many `rivals` is one point from
+    different starts, the others are given up once one has come close.
     """
     count = start.shape[1]
     coordinates = start.copy()
@@ -84,6 +86,10 @@ def newton(
         damping = TOLERANCES.longest_step / np.maximum(sizes, TOLERANCES.longest_step)
         current = current - step * damping.astype(step.dtype, copy=False)
         going = (size >= TOLERANCES.close) & (size < limit)
+        if rivals > 1:
+            is_won = np.zeros(count // rivals, dtype=bool)
+            is_won[active[size < TOLERANCES.close] // rivals] = True
+            going &= ~is_won[active // rivals]
         if iteration == iterations or going.sum() < stragglers * count:
             going[:] = False
         if not going.all():

@@ -10,6 +10,9 @@ F and J are evaluated a point at a time on *balls*, which are Arb's intervals (m
 underflow, and has bits to spare for cancellation. The linear solve stays in float64, over the whole batch. That is far
 cheaper than solving each point afresh. The entries of x are *coordinates*: the unknowns, mapped to the whole real line.
 
+Where float64 found the root, it often lacks digits only through the rounding in F. So such a point first takes one step
+with F alone on balls, and with J and the outputs in float64.
+
 After each step, the error left in x is estimated from the step's square and the rounding in F. The code calls it the
 `doubt`. The outputs are evaluated on the balls x ± doubt, and the radii of the results are the outputs' errors. A point
 is finished once those allow the digits. The errors are estimates, not proofs.
@@ -25,9 +28,18 @@ from derive.model import Model, PhaseKind, Scope
 from derive.terms.precision import working_precision
 from numerics.compiler.emission import Program
 from numerics.evaluation.programs import Backend
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, by_symmetry, main_position
+from numerics.solvers.batch import (
+    UNKNOWN_PHASE,
+    Answers,
+    Batch,
+    Indices,
+    by_symmetry,
+    main_position,
+    relative_error,
+    unknown_rows,
+)
 from numerics.solvers.coordinates import Precision
-from numerics.solvers.float_steps import step_with_doubt
+from numerics.solvers.float_steps import audit, step_with_doubt
 from numerics.solvers.newton import Numbers
 from numerics.solvers.system import System, closed_form_system
 from numerics.solvers.tolerances import TOLERANCES
@@ -38,6 +50,8 @@ from numerics.support.workers import shielded
 _BITS = 128
 _FAR = 10
 """A residual x - g(x) above this shows that x is far from its root, and the step is then x ← g(x)."""
+_JACOBIAN_ERROR = 1e-3
+"""The relative error allowed to a step whose J is from float64, at a point where F has lost digits there."""
 _LEAST_ERROR = 1e-320
 """This is added to the error of any value that is not exactly 0, so that one which underflows does not look exact."""
 
@@ -91,12 +105,42 @@ def polish(model: Model, points: Unfinished) -> Answers:
         root_shows_phase = model.scope is Scope.OPTIMUM and bool(model.unknowns or model.requirements)
         is_main = (phases == main_position(model)) | ((phases == UNKNOWN_PHASE) & root_shows_phase)
         if model.main_phase is not None or not model.phases:
+            is_main[_mend_residuals(answers, model, points, parameters)] = False
             # Points are grouped by the unknowns that a symmetry makes exactly 0 there. The rest are `sought`.
             for system, inside in by_symmetry(model, batch, np.flatnonzero(is_main), Precision.ANY):
-                rows = [model.unknowns.index(unknown) for unknown in system.model.sought]
+                rows = unknown_rows(model, system)
                 _settle(answers, model, system, parameters, inside, starts[rows], batch.digits)
                 answers.phases[inside] = main_position(model)
     return answers
+
+
+def _mend_residuals(answers: Answers, model: Model, points: Unfinished, parameters: Numbers) -> Indices:
+    """Audit the float64 roots again with their residuals from balls. Gives the points that then have the digits."""
+    batch = points.batch
+    rooted = np.flatnonzero((points.phases == main_position(model)) & bool(model.unknowns))
+    groups = (by_symmetry(model, batch, rooted, precision) for precision in (Precision.FIXED, Precision.ANY))
+
+    def audited(system: System, inside: Indices, residuals: Floats) -> tuple[Floats, Floats, Floats]:
+        given = batch[inside]
+        roots = points.starts[unknown_rows(model, system)][:, inside]
+        return audit(system, given.values, given.errors, roots, relative_error(batch.digits), residuals)
+
+    for (in_float64, group), (on_balls, _) in zip(*groups, strict=True):
+        if not in_float64.size:
+            continue
+        # Balls are slow, so they are spent only where the outputs would have the digits if F were exactly 0.
+        at_best = Answers.blank(model, batch.count)
+        no_residuals = np.zeros((2 * in_float64.size, len(group)))
+        at_best.store(model, in_float64, group, *audited(in_float64, group, no_residuals))
+        inside = group[at_best.accurate(batch.digits, group)]
+        if inside.size:
+            roots = _ball(points.starts[unknown_rows(model, on_balls)][:, inside], 0)
+            values, errors = _in_floats(_at_each(on_balls.residuals(Backend.ARB), parameters[:, inside], roots))
+            residuals = np.vstack([values, errors + _JACOBIAN_ERROR * np.abs(values)])
+            answers.store(model, in_float64, inside, *audited(in_float64, inside, residuals))
+    mended = rooted[answers.accurate(batch.digits, rooted)]
+    answers.phases[mended] = main_position(model)
+    return mended
 
 
 def _settle(
@@ -130,7 +174,7 @@ def _step(model: Model, system: System, parameters: Numbers, coordinates: Number
     size = system.size
     # The residuals' radii stand in for the rounding errors that a float64 program would give after the residuals.
     floats = np.vstack([results[:size], _radius(results[:size]), results[size:]]).astype(float)
-    step, doubt = step_with_doubt(system, floats, np.zeros(coordinates.shape))
+    step, doubt, _ = step_with_doubt(system, floats, np.zeros(coordinates.shape))
     if model.drifts:  # F is x - g(x) for a fixed-point map g, which is the better guide far from the root
         residuals = floats[:size]
         step = np.where(np.abs(residuals).max(axis=0) > _FAR, residuals, step)

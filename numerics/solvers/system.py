@@ -198,7 +198,8 @@ class System:
                 errors = {node: self._graph.input() for node in inexact}
                 values = values + rounding_errors(self._graph, values, errors)
                 inputs = inputs + list(errors.values())
-            self._programs[key] = compile_graph(self._graph, inputs, values + further, primitives_of(backend))
+            in_place = backend is Backend.NUMPY
+            self._programs[key] = compile_graph(self._graph, inputs, values + further, primitives_of(backend), in_place)
         return self._programs[key]
 
 

@@ -24,6 +24,8 @@ class Tolerances:
     """Random starts to try, for equations that are not known to have only one root."""
     warm_iterations: int = 12
     """Newton steps from a neighbour's root."""
+    spreading_iterations: int = 10
+    """Newton steps from a start at a scattered point, before other starts are tried."""
     search_bits: tuple[int, ...] = (160, 640, 2560)
     """The precisions at which a search on balls is tried in turn."""
 

@@ -19,9 +19,10 @@ from contextvars import ContextVar
 import numpy as np
 
 from derive.model import Model, Scope
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, main_position, phases_and_gaps, solve_batch
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, main_position
 from numerics.solvers.continuation import Mask
 from numerics.solvers.coordinates import Precision
+from numerics.solvers.float_solver import phases_and_gaps, solve_batch
 from numerics.solvers.float_steps import stack
 from numerics.solvers.grid import Rounded, batch_of, solve_grid
 from numerics.solvers.system import system_for

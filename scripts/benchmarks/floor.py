@@ -15,13 +15,16 @@ from scipy.special import ndtr
 import derive
 import numerics
 from benchmarks.timing import best_times, verdict
+from numerics.solvers.batch import unknown_rows
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.float_steps import FloatStepper
+from numerics.solvers.grid import solve_grid
 from numerics.solvers.system import system_for
+from numerics.support.values import as_values
 
 SIDE = 316
 BLOCK = 3000
-TARGET = 5
+TARGET = 3
 
 
 def plain_floor(model: derive.Model, table: numerics.Table) -> Callable[[], np.ndarray]:
@@ -62,7 +65,8 @@ def compare(pi1: float) -> bool:
     symmetries = tuple(s for s in model.symmetries if s.parameter.name == "pi1" and pi1 == 0.5)
     system = system_for(model, Precision.FIXED, symmetries)
     parameters = [table[name].ravel() if np.ndim(value) else np.float64(value) for name, value in point.items()]
-    roots = table._rows.coordinates[[model.unknowns.index(unknown) for unknown in system.model.unknowns]]
+    runs = solve_grid(model, [as_values(value).rounded for value in point.values()], table.shape)
+    roots = np.hstack([answers.coordinates for _, answers in runs])[unknown_rows(model, system)]
     floor = partial(FloatStepper(system), parameters, roots)
     plain = plain_floor(system.model, table)
     assert np.abs(plain()).max() < 1e-9

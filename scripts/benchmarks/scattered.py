@@ -28,7 +28,8 @@ NOISE = (0.01, 10)
 
 # The most dense points that a scattered one may cost. A model with integrals has None, and gets fewer points.
 TARGETS = {
-    **dict.fromkeys(("soft-svm", "hard-svm", "svm-threshold", "svm-collapse"), 10),
+    "soft-svm": 5,
+    **dict.fromkeys(("hard-svm", "svm-threshold", "svm-collapse"), 10),
     **dict.fromkeys(("ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation"), 30),
     **dict.fromkeys(("ls-svm", "squared-hinge", "bayes-error", "perceptron-capacity", "l1-threshold"), 30),
     **dict.fromkeys(("logistic-mixture", "exponential-mixture", "mle-existence", "logistic-mle"), None),
