@@ -30,7 +30,7 @@ from numerics.solvers.cells.search import search
 from numerics.solvers.point import PointSolver, stored_form
 from numerics.support.intervals import Interval
 from numerics.support.progress import listening
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, interrupting
 
 
 @dataclass
@@ -55,9 +55,10 @@ class Prover:
 
     def prove(self, model: Model, box: Cell) -> Proof:
         """A proof made of the cells that were decided. If a counterexample is found, it contains only that."""
-        data, stored = stored_form(model, _may_cross(model, box))
-        self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
-        proof = Proof(judge_for(stored, self.claim), box)
+        with interrupting():
+            data, stored = stored_form(model, _may_cross(model, box))
+            self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
+            proof = Proof(judge_for(stored, self.claim), box)
         inner = interior(stored, box)
 
         touched = list(faces(stored, box))

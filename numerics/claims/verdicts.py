@@ -31,7 +31,7 @@ from numerics.results.claim_latex import claim_latex
 from numerics.results.verdicts import Verdict, Verification
 from numerics.solvers.cells.writing import write_proof
 from numerics.support.intervals import Interval
-from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.time_limit import Unsettled, interrupting, time_limit
 
 _SECONDS_TO_REFUTE = 10.0
 """Where no proof is to be had, a counterexample is still looked for this long."""
@@ -44,10 +44,12 @@ def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verificati
     typed = read_claim(claim, {parameter.name: parameter.integer for parameter in model.parameters}, model.outputs)
     undecided = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
     try:
-        subject = subject_of(model, box, typed)
+        with interrupting():
+            subject = subject_of(model, box, typed)
         result = _settled(subject.model, undecided)
         if result.counterexample is not None:
-            subject.require_answer_at(result.counterexample, typed)
+            with interrupting():
+                subject.require_answer_at(result.counterexample, typed)
     except Unsettled as reason:
         return replace(undecided, message=str(reason), remaining=[box])
     return replace(result, message="; ".join(filter(None, (result.message, model.note))))
@@ -61,7 +63,8 @@ def _settled(model: Model, result: Verification) -> Verification:
     box = result.box
     prover = Prover(result.claim)
     # No proof can succeed if the box reaches into a region where the equations lose their root, as in exact recovery.
-    obstacle = degenerate_crossing(model, box)
+    with interrupting():
+        obstacle = degenerate_crossing(model, box)
     with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
         proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
     verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED

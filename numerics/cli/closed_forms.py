@@ -64,10 +64,11 @@ def formula(
 def export(
     model: options.ModelName,
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="Ends in .py, .m or .R."), Writes("-o")],
+    timeout: options.Timeout = None,
 ) -> int:
     """Write a solver for Python, MATLAB or R that needs no sharpbounds.
 
     Example: derive export lasso -o lasso.py
     """
-    numerics.export(model, output)
+    numerics.export(model, output, timeout=timeout)
     return 0

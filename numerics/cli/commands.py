@@ -17,9 +17,11 @@ import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import closed_forms, fitting, options, proofs, ridge
 from numerics.cli.assignments import read_assignments
-from numerics.cli.console import FORMULA_FORMATS, Destination, keeping_unfinished, say, writing, writing_with_macros
+from numerics.cli.console import FORMULA_FORMATS, Destination, keeping_unfinished, writing, writing_with_macros
 from numerics.cli.preflight import ReadsModel, Writes, checked
 from numerics.cli.progress import showing_progress
+from numerics.cli.streams import say
+from numerics.results.giving_up import SPARE_SECONDS, whole_within
 
 app = Typer(
     name="derive",
@@ -49,11 +51,12 @@ def _options(
 
 @app.command()
 @writing
-def models(destination: Destination) -> int:
+def models(destination: Destination, timeout: options.Timeout = None) -> int:
     """List the models with their parameters and outputs."""
     from numerics.results.listing import models_json, models_layout, models_text
 
-    destination.write_any(models_layout, models_json, models_text)
+    with whole_within(timeout, SPARE_SECONDS):  # the list is read from an index, in far less
+        destination.write_any(models_layout, models_json, models_text)
     return 0
 
 
@@ -64,9 +67,11 @@ def show(
     model: options.ModelName,
     assignments: options.Assignments = None,
     theorem: Annotated[bool, Option("--theorem", help="State the result alone, as a paper would.")] = False,
+    timeout: options.Timeout = None,
 ) -> int:
     """Print the derivation step by step."""
-    destination.write(numerics.show(model, read_assignments(assignments), destination.format, theorem=theorem))
+    given = read_assignments(assignments)
+    destination.write(numerics.show(model, given, destination.format, theorem=theorem, timeout=timeout))
     return 0
 
 
@@ -319,13 +324,17 @@ def report(
     features: Annotated[int | None, Option(metavar="P", help="Dimension of the simulated SVMs: 120.")] = None,
     trials: options.Trials = None,
     seed: options.Seed = None,
+    timeout: options.Timeout = None,
 ) -> int:
     """Write every derivation, table and figure as LaTeX and PDF."""
     if shutil.which("pdflatex") is None:
         say("note: pdflatex was not found, so everything but the PDF will be written")
     with showing_progress():
-        written = numerics.write_report(directory, features, trials, seed or 0)
+        written = numerics.write_report(directory, features, trials, seed or 0, timeout=timeout)
     print(written.pdf or written.tex)
+    if written.was_cut_short:
+        say(f"undecided: {written.message}")
+        return options.EXIT_STATUS["undecided"]
     if written.message:
         say(written.message)
     return 0

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numerics
 from derive.errors import InputError, unknown_name
 from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, OutputOrPartial, Prefix
+from numerics.cli.streams import say
 from numerics.support.files import partial_path, pieces_with_command, with_command, write_file, write_pieces
 
 if TYPE_CHECKING:
@@ -37,11 +38,6 @@ _FORMAT_BY_SUFFIX = {
 }
 # The formats in which a file records, in a comment, the command that made it.
 _COMMENTED = {"latex": ".tex", "markdown": ".md"}
-
-
-def say(message: str) -> None:
-    """Print a message on one line of standard error."""
-    print(" ".join(message.split()), file=sys.stderr)
 
 
 def report_status(result: Any) -> int:

@@ -14,10 +14,12 @@ from typer import Argument, Option
 import numerics
 from derive.errors import naming
 from numerics.cli import options
-from numerics.cli.console import Destination, say, writing, writing_with_macros
+from numerics.cli.console import Destination, writing, writing_with_macros
 from numerics.cli.preflight import Reads, Writes
 from numerics.cli.progress import showing_progress
 from numerics.cli.ridge import write_network
+from numerics.cli.streams import say
+from numerics.results.giving_up import whole_within
 
 DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table, as text or .xlsx."), Reads("the data file")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help=". or , if the file's numbers do not show which.")]
@@ -59,6 +61,7 @@ def fit(
         Writes("--plot"),
     ] = None,
     onnx: options.Onnx = None,
+    timeout: options.Timeout = None,
 ) -> int:
     """Fit a penalised ridge network to data. With -o FILE.json the whole network is saved.
 
@@ -87,6 +90,7 @@ def fit(
             decimal=decimal,
             header=header,
             sheet=sheet,
+            timeout=timeout,
         )
     write_network(destination, net, net.layout(), plot, onnx)
     # The summary on the screen has the notes. It is shown for plain text, and when the network itself goes to a file.
@@ -128,6 +132,7 @@ def predict(
     decimal: Decimal = None,
     header: Header = None,
     sheet: Sheet = None,
+    timeout: options.Timeout = None,
 ) -> int:
     """Give a saved network's prediction for each row of some data. Columns are matched by name.
 
@@ -138,8 +143,8 @@ def predict(
     from numerics.results.solution import JSON_VERSION
     from numerics.ridge.fitting.fit import predictions_for
 
-    net = numerics.load_network(network)
-    with showing_progress():
+    with showing_progress(), whole_within(timeout):
+        net = numerics.load_network(network)
         found = predictions_for(net, data, Dialect(decimal=decimal, header=header, sheet=sheet))
     for note in found.notes:
         say(f"note: {note}")

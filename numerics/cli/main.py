@@ -1,14 +1,14 @@
 """The entry point of the `derive` command. It runs one command, and turns every ending into a documented exit status.
 
 A command returns its own status: 0 for an answer, 1 for "no solution" or "refuted", and 3 for "undecided". An exception
-becomes one line on standard error and one of the statuses below, so that a fault can never pass for an answer.
+becomes one line on standard error and one of those in `statuses.py`, so that a fault can never pass for an answer.
 """
 
 import atexit
+import errno
 import gc
-import io
-import os
 import re
+import signal
 import sys
 import traceback
 import warnings
@@ -17,18 +17,13 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-import typer
-
-from numerics.cli.commands import app
-from numerics.cli.console import say
-from numerics.cli.options import EXIT_STATUS
+from numerics.cli.statuses import BAD_INPUT, BY_SIGNAL, CLOSED_PIPE, UNDECIDED
+from numerics.cli.streams import abandon, messages, say, say_fault, set_encodings
 from numerics.support.files import made_by
+from numerics.support.memory import OUT_OF_MEMORY, is_lack_of_memory
+from numerics.support.signals import stopping_on_signals
 
-BAD_INPUT = 2
-INTERNAL_ERROR = 4
-# As a shell reports them: 128 plus the number of the signal.
-INTERRUPTED = 130
-CLOSED_PIPE = 141
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,28 +31,59 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     gc.set_threshold(50_000)  # collect garbage less often: SymPy makes many small objects and few cycles
     atexit.register(gc.freeze)  # and not at all on the way out, which would take a tenth of a second
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    set_encodings()
     try:
-        with _showing_notes(), made_by(["derive", *words]):
-            return _run(_with_formulas_protected(words) if words else ["--help"])
+        if arguments is None and sys.platform == "linux" and sys.stdout and sys.stderr:
+            from numerics.cli.supervisor import supervised
+
+            return supervised(lambda: _ended_well(words))
+        return _ended_well(words)
     except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails again
+        return BY_SIGNAL + signal.SIGINT
+    except Exception as error:
+        return _status_for(error)
+
+
+def _ended_well(words: list[str]) -> int:
+    """Run the command, and return its exit status however it ends."""
+    with stopping_on_signals(keeps_work=False) as signals:
+        try:
+            with _showing_notes(), made_by(["derive", *words]):
+                status = _run(_with_formulas_protected(words) if words else ["--help"])
+            if sys.stdout:
+                sys.stdout.flush()
+            return status
+        except (KeyboardInterrupt, Exception) as error:
+            if signals:  # a library may have turned the interrupt into an error of its own
+                return BY_SIGNAL + signals[0]
+            if isinstance(error, KeyboardInterrupt):
+                return BY_SIGNAL + signal.SIGINT
+            return _status_for(error)
+
+
+def _status_for(error: Exception) -> int:
+    """Say why the command failed, and return the exit status for that."""
+    if is_lack_of_memory(error):
+        traceback.clear_frames(error.__traceback__)  # frees what the work held
+        return _fail(f"undecided: {OUT_OF_MEMORY}", UNDECIDED)
+    if isinstance(error, BrokenPipeError):
+        abandon(sys.stdout)
         return CLOSED_PIPE
-    except typer.TyperException as error:
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        abandon(sys.stdout)
+        place = "the output" if error.filename is None else repr(str(error.filename))
+        return _fail(f"error: {place} cannot be written ({error.strerror}); make room, or write elsewhere", BAD_INPUT)
+    if _is_from(error, "typer", "TyperException"):
         cause = error.format_message() if hasattr(error, "format_message") else str(error)
         return _fail(f"error: {cause.rstrip('.')}; see derive --help", BAD_INPUT)
-    except Exception as error:
-        if _is_from(error, "derive.errors", "InputError"):
-            return _fail(f"error: {error}", BAD_INPUT)
-        if _is_from(error, "numerics.results.solution", "Undecided"):
-            return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
-        if _is_from(error, "numerics.support.time_limit", "Unsettled"):
-            return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
-        traceback.print_exc()
-        return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
+    if _is_from(error, "derive.errors", "InputError"):
+        return _fail(f"error: {error}", BAD_INPUT)
+    if _is_from(error, "numerics.results.solution", "Undecided"):
+        return _fail(f"undecided: {error}", UNDECIDED)
+    if _is_from(error, "numerics.support.time_limit", "Unsettled"):
+        return _fail(f"undecided: {error}", UNDECIDED)
+    traceback.print_exception(error, file=messages())
+    return say_fault()
 
 
 @contextmanager
@@ -93,6 +119,10 @@ def _with_formulas_protected(words: list[str]) -> list[str]:
 
 
 def _run(words: list[str]) -> int:
+    import typer
+
+    from numerics.cli.commands import app
+
     # Typer's own loop would end a closed pipe or an abort with status 1, which means "no solution" here.
     command = typer.main.get_command(app)
     try:

@@ -8,6 +8,7 @@ must find it installed. A parameter declares its part by a mark in its annotatio
 The marks are `Reads`, `ReadsModel`, `Writes` and `Needs`. `commands.py` wraps every command in `checked`.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +19,9 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from derive.errors import InputError
+from numerics.cli.streams import divert_noise
 from numerics.support.files import NamedFile, check_apart, check_writable, is_same_file, undone_on_bad_input
+from numerics.support.signals import notices
 
 Command = Callable[..., int]
 _Mark = TypeVar("_Mark")
@@ -76,6 +79,7 @@ def checked(command: Command) -> Command:
 
     @wraps(command)
     def run(**values: Any) -> int:
+        divert_noise([path for _, path in _given(command, values, Writes)])
         inputs = []
         for reads, value in _given(command, values, Reads):
             inputs += [NamedFile(reads.role, path) for path in reads.paths(value)]
@@ -84,6 +88,8 @@ def checked(command: Command) -> Command:
             outputs += _places(writes, value)
         outputs += _redirection(values.get("output"))
         check_apart(inputs, outputs)
+        folders = {os.path.dirname(os.path.realpath(path)) for _, path in outputs if not isinstance(path, int)}
+        notices.get().outputs = os.fsencode("\n".join(folders))  # where to look for drafts if this process is killed
         for mark, _ in _given(command, values, Needs):
             _check_package(mark)
         with undone_on_bad_input():

@@ -4,36 +4,39 @@ The library's loops report how far they are to a listener (see `numerics/support
 line's listener.
 """
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from numerics.cli.streams import messages, say
 from numerics.support.progress import listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_QUIET_SECONDS = 1.0
-_SECONDS_BETWEEN_LINES = 5.0
+_QUIET_SECONDS = 30.0  # in a log, where a line stays
+_QUIET_SECONDS_ON_A_TERMINAL = 1.0
+_SECONDS_BETWEEN_LINES = 10.0
 
 
 class _Display:
     """A listener that shows a bar for each task on a terminal, and in a log, a line every few seconds."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS  # nothing is shown before this time
+        self._is_on_a_terminal = messages() is not None and messages().isatty()
+        quiet = _QUIET_SECONDS_ON_A_TERMINAL if self._is_on_a_terminal else _QUIET_SECONDS
+        self._due = time.monotonic() + quiet  # nothing is shown before this time
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if time.monotonic() < self._due or total <= 1:
             return
-        if sys.stderr.isatty():
+        if self._is_on_a_terminal:
             self._update_bar(task, done, total)
         elif done < total:
-            print(f"{task}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            say(f"{task}: {done:,} of {total:,}")
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def _update_bar(self, task: str, done: int, total: int) -> None:
@@ -41,7 +44,9 @@ class _Display:
             from rich.console import Console
             from rich.progress import Progress
 
-            self._bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bars = Progress(
+                console=Console(file=messages()), transient=True, redirect_stdout=False, redirect_stderr=False
+            )
             self._bars.start()
         if task not in self._tasks:
             self._tasks[task] = self._bars.add_task(task)

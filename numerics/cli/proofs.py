@@ -8,6 +8,7 @@ saves one for the claim that each output lies in its printed interval.
 A command's docstring is its help, and it returns its exit status.
 """
 
+import time
 from typing import Annotated
 
 from typer import Argument, Option
@@ -16,9 +17,12 @@ import numerics
 from derive.errors import InputError
 from numerics.cli import options
 from numerics.cli.assignments import read_assignments
-from numerics.cli.console import Destination, say, writing
+from numerics.cli.console import Destination, writing
 from numerics.cli.preflight import Reads
 from numerics.cli.progress import showing_progress
+from numerics.cli.streams import say
+
+_LEAST_SECONDS = 0.001
 
 
 @writing
@@ -62,12 +66,13 @@ def check(
     certificate: Annotated[
         str, Argument(metavar="FILE", help="A file from verify --certificate."), Reads("the certificate")
     ],
+    timeout: options.Timeout = None,
 ) -> int:
     """Check a certificate, without solving anything."""
     from numerics.results.checks import check_layout, check_text
 
     with showing_progress():
-        result = numerics.check(certificate)
+        result = numerics.check(certificate, timeout=timeout)
     destination.write_any(lambda: check_layout(result), result.to_json, lambda: check_text(result))
     return 0 if result.valid else 1
 
@@ -83,12 +88,15 @@ def solve_with_certificate(
     """A certified solution. The proof that each output lies in its printed interval goes to `path`, if one is found."""
     if free is not None:
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")
+    began = time.monotonic()
     solution = numerics.solve(model, point, digits, certify=True, timeout=timeout)
+    if timeout is not None:
+        timeout = max(timeout - (time.monotonic() - began), _LEAST_SECONDS)
     enclosures = {name: ends for name, ends in solution.to_dict()["enclosures"].items() if ends}
     claim = " and ".join(f"{lower} <= {name} <= {upper}" for name, (lower, upper) in enclosures.items())
     try:
         proof = numerics.verify(model, claim, point, timeout=timeout)
-    except InputError as reason:
+    except (InputError, numerics.Undecided) as reason:
         say(f"note: no certificate was written, because {reason}")
         return solution
     if proof.certificate is None:

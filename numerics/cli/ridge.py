@@ -13,9 +13,11 @@ from typer import Argument, Option
 import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import options
-from numerics.cli.console import Destination, say, writing, writing_with_macros
+from numerics.cli.console import Destination, writing, writing_with_macros
 from numerics.cli.preflight import Writes
 from numerics.cli.progress import showing_progress
+from numerics.cli.streams import say
+from numerics.results.giving_up import SPARE_SECONDS, whole_within
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
@@ -78,7 +80,10 @@ def network(
     dimension: Dimension = None,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same network.")] = 0,
     certify: Annotated[bool, Option("--certify", help="Enclose the sup error to 1%.")] = False,
-    timeout: Annotated[float | None, Option(metavar="S", help="Seconds for the proof: 60.")] = None,
+    timeout: Annotated[
+        float | None,
+        Option(metavar="S", help="Give up as undecided after this many seconds. Without it a proof has 60."),
+    ] = None,
     plot: Annotated[
         str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions; or the errors."), Writes("--plot")
     ] = None,
@@ -113,22 +118,26 @@ def network(
     has_several_methods = methods is not None and len(methods) > 1
     is_table_of_errors = len(widths) > 1 or has_several_methods or seeds is not None
     if is_table_of_errors:
-        if certify or timeout is not None or onnx is not None:
-            raise InputError("--certify, --timeout and --onnx are for one network; give one width and one method")
+        if certify or onnx is not None:
+            raise InputError("--certify and --onnx are for one network; give one width and one method")
         if plot is not None:
             check_plot_path(plot)
         with showing_progress():
             count = _DEFAULT_SEEDS if seeds is None else seeds
             table = numerics.error_against_width(
-                function, widths, methods, count, activation=activation, seed=seed, **shared
+                function, widths, methods, count, activation=activation, seed=seed, timeout=timeout, **shared
             )
         destination.write_any(table.layout, table.to_json)
         if plot is not None:
             table.plot(plot)
+        if table.message:
+            say(f"undecided: {table.message}")
+            return options.EXIT_STATUS["undecided"]
         return 0
     if plot is not None:
         # The function is read early for its number of inputs, so that an impossible plot is refused before the work.
-        check_drawable(plot, read_subject(function, dimension, domain).dimension)
+        with whole_within(timeout, SPARE_SECONDS):
+            check_drawable(plot, read_subject(function, dimension, domain).dimension)
     with showing_progress():
         net = numerics.network(
             function, activation, widths[0], method, seed, certify=certify, timeout=timeout, **shared

@@ -21,9 +21,11 @@ from typing import Any, NamedTuple
 import numerics
 from derive.errors import InputError, naming
 from derive.model import Model
-from numerics.cli.console import Destination, say
+from numerics.cli.console import Destination
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
+from numerics.cli.statuses import BY_SIGNAL
+from numerics.cli.streams import say
 from numerics.pieces.posing import derived_in_time
 from numerics.pieces.quantities import extended
 from numerics.results.arrangement import (
@@ -36,6 +38,7 @@ from numerics.results.arrangement import (
     own_headers,
 )
 from numerics.results.figures import Look, Panel
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.plots import check_plot_path, draw
 from numerics.results.solution import Status
 from numerics.results.sweep_export import is_held_whole
@@ -45,14 +48,13 @@ from numerics.results.table import Comparison
 from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.intervals import is_interval
-from numerics.support.time_limit import stopping_on_signals
+from numerics.support.signals import stopping_on_signals
 from numerics.support.values import check_size, typed_size
 from numerics.support.workers import running
 
 _TIMED_ROWS = 2000  # written first, to measure how long a large table will take
 _LEAST_TIMED_SECONDS = 0.1  # a shorter time is mostly that of getting started
 _LEAST_WRITING_SECONDS = 5
-_SIGNAL_STATUS = 128  # a shell reports a signal as this plus its number
 
 # The options that each format ignores, for which the user gets a note.
 _UNUSED_BY = {
@@ -104,7 +106,8 @@ class TableRequest:
         """Do the command, and return its exit status."""
         with stopping_on_signals() as signals:
             with showing_progress(), running(self.timeout, self.jobs, self.scheduler):
-                models = self._checked_models()
+                with undecided_at_the_limit():
+                    models = self._checked_models()
                 self._check_size(models, destination)
                 comparison = self._solve(models)._with_columns(self.style.columns)
                 plotted = None if self.plot is None else self._tables_to_plot(comparison)
@@ -124,7 +127,7 @@ class TableRequest:
         place = f" in {destination.path}" if destination.path else ""
         if signals:
             say(f"interrupted: the finished rows are kept{place}")
-            return _SIGNAL_STATUS + signals[0]
+            return BY_SIGNAL + signals[0]
         if most_rows:
             say(f"undecided: there was time to write only the first {most_rows:,} rows{place}; allow more time")
             return EXIT_STATUS[Status.UNDECIDED]

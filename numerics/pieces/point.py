@@ -19,7 +19,7 @@ from numerics.pieces.select import Piece, Role, request_in, select
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution, Status
 from numerics.support.arguments import Point
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import shielded
 
 
@@ -27,8 +27,9 @@ from numerics.support.workers import shielded
 def solve_point(model: Model, point: Point, request: Request) -> Solution:
     """The solution at a point whose values are already validated. It may be solved, undecided, or "no solution"."""
     try:
-        piece = select(model, point, request)
-        solution = _in_piece(piece, point, request)
+        with interrupting():
+            piece = select(model, point, request)
+            solution = _in_piece(piece, point, request)
     except Unsettled as reason:
         return undecided(model, point, request.most_digits, str(reason))
     if solution.status is Status.SOLVED:

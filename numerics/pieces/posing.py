@@ -11,6 +11,7 @@ from pathlib import Path
 
 from derive.model import Model, Scope
 from numerics.pieces.limits import with_limits
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.solution import Solution, Status, Undecided
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model
 from numerics.support.time_limit import OutOfTime, interrupting
@@ -18,7 +19,9 @@ from numerics.support.time_limit import OutOfTime, interrupting
 
 def posed(model: Model | str, parameters: Parameters | None, digits: int | None = None) -> tuple[Model, Parameters]:
     """The derived model and the parameters. A value `0+` becomes 0, which in that model stands for the limit."""
-    return with_limits(derived_in_time(model, digits), {} if parameters is None else parameters)
+    derived = derived_in_time(model, digits)
+    with undecided_at_the_limit():
+        return with_limits(derived, {} if parameters is None else parameters)
 
 
 def derived_in_time(model: Model | str, digits: int | None = None) -> Model:

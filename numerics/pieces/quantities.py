@@ -53,7 +53,7 @@ from numerics.support.arguments import Point
 from numerics.support.exact import ball_of, to_mpf, within_digits
 from numerics.support.existence import exists_on
 from numerics.support.float64 import UNIT
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, interrupting
 
 _EXTRA_DIGITS = (5, 30, 150)
 """A formula can lose digits by cancellation, so its parts are solved with these further digits in turn."""
@@ -218,7 +218,8 @@ def rows_with(redo: Callable[[Model], Rows], base: Model, rows: Rows, texts: Seq
             row = rows.solution(index)
             value_of = partial(_late, wider, row.parameters, rows.digits, rows.certify)
             try:
-                more = {text: value_of(term) for text, term in late.items() if row.status is Status.SOLVED}
+                with interrupting():
+                    more = {text: value_of(term) for text, term in late.items() if row.status is Status.SOLVED}
                 result.store(index, replace(row, values={**row.values, **more}))
             except Unsettled as reason:
                 result.store(index, undecided(model, row.parameters, rows.digits, str(reason)))

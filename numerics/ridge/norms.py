@@ -10,15 +10,19 @@ This function only chooses between two computations: `spectra` uses the Fourier 
 a representation that need only hold on a box.
 """
 
+import time
 from typing import Any
 
 from derive.barron.spectrum import SMOOTHNESS, spectrum_of
+from numerics.results.giving_up import SPARE_SECONDS, whole_within
 from numerics.ridge.cube.norms import cube_norms
+from numerics.ridge.cube.representation import summands_on_cube
 from numerics.ridge.spectra.norms import BarronNorms, NormEvaluator
 from numerics.ridge.subject import Dimension, Function, read_subject, target_of
 from numerics.support.arguments import DEFAULT_DIGITS, check_digits
 from numerics.support.progress import with_progress
-from numerics.support.workers import running
+from numerics.support.time_limit import time_limit
+from numerics.support.workers import apart_for
 
 
 def barron(
@@ -46,6 +50,7 @@ def barron(
 
     Raises:
         InputError: The target cannot be read, or has no spectrum that we can derive, or is undefined on the box.
+        Undecided: The time ran out before the target's spectrum or terms were derived.
 
     >>> barron("sech(x1)").barron_norm[1].exact
     8*Catalan/pi**2
@@ -53,12 +58,18 @@ def barron(
     6
     """
     digits = check_digits(digits)
-    if on_cube or domain is not None:
-        subject = read_subject(function, dimension, domain, on_cube=True)
-        with running(timeout):
-            return cube_norms(subject, digits)
-    spectrum = spectrum_of(target_of(function, dimension))
-    with running(timeout):
+    is_on_a_box = on_cube or domain is not None
+    began = time.monotonic()
+    with whole_within(timeout, SPARE_SECONDS):
+        if is_on_a_box:
+            subject = read_subject(function, dimension, domain, on_cube=True)
+            subject.check()  # raises if the target is undefined somewhere on the box
+            summands = summands_on_cube(subject)
+        else:
+            spectrum = spectrum_of(target_of(function, dimension))
+    with time_limit(None if timeout is None else began + timeout - time.monotonic()), apart_for(digits):
+        if is_on_a_box:
+            return cube_norms(subject, summands, digits)
         evaluator = NormEvaluator(spectrum, digits)
         norms = {order: evaluator.norm(order) for order in SMOOTHNESS}
         masses = {order: evaluator.mass(order) for order in with_progress("masses", SMOOTHNESS)}

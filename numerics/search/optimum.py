@@ -25,7 +25,7 @@ from numerics.search.tuning import Tuning
 from numerics.solvers.trail import remembering_roots
 from numerics.support.arguments import Point
 from numerics.support.progress import listening, with_progress
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.values import Values, common_shape
 from numerics.support.workers import map_on_workers, running, shielded
 
@@ -34,7 +34,7 @@ from numerics.support.workers import map_on_workers, running, shielded
 def optimum_at(model: Model, goal: Goal, others: Point, request: Request) -> Solution:
     """The solution at the best values of the free parameters. It may also be undecided, or "no solution"."""
     try:
-        with listening(None), remembering_roots():
+        with interrupting(), listening(None), remembering_roots():
             return _best(Tuning(Space(model, goal.free, others), goal, request))
     except Unsettled as reason:
         return replace(undecided(model, others, request.most_digits, str(reason)), scope=Scope.LOCAL_ROOT)

@@ -54,8 +54,9 @@ from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.intervals import Interval
 from numerics.support.progress import listening
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 from numerics.support.values import read_values
+from numerics.support.workers import as_a_task
 
 # The parameter's domain is mapped onto the real line by a coordinate, such as the logarithm of a positive parameter.
 # The first scan takes `_PLACES` values, with coordinates from -`_REACH` to `_REACH`.
@@ -95,6 +96,17 @@ class _Unconfirmed(Unsettled):
 
 _REGULAR = Phase("regular", PhaseKind.EQUATIONS, sp.true, "")
 """What the equations' phase is called in a model that lists none."""
+
+
+def changes_in_time(
+    model: Model, free: Variable, others: Point, interval: Interval | None, request: Request
+) -> BoundaryRow:
+    """The result of `changes_along`, or an undecided row if the time runs out."""
+    try:
+        check_deadline()
+        return as_a_task(changes_along, model, free, others, interval, request)
+    except OutOfTime as reason:
+        return BoundaryRow(others, Status.UNDECIDED, (), str(reason))
 
 
 def changes_along(

@@ -45,7 +45,7 @@ from numerics.simulation.svm_trial import REFITTED, SvmTrial
 from numerics.support.arguments import whole_number
 from numerics.support.progress import with_progress
 from numerics.support.time_limit import Unsettled
-from numerics.support.workers import map_on_workers
+from numerics.support.workers import apart, map_on_workers
 
 if TYPE_CHECKING:
     from numerics.simulation.planning import Trial
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
 MAX_FEATURES = 20_000
 MAX_TRIALS = 100_000
 MAX_SEED = 2**64 - 1
+_MOST_FEATURES_IN_PLACE = 1000  # beyond this, one call of a solver or of LAPACK may take seconds
 
 # The defaults. A search for a change of phase solves many linear programs, and message passing is cheap.
 TRIALS = 20
@@ -85,7 +86,10 @@ def simulate_rows(
     seed = whole_number("seed", seed, 0, MAX_SEED)
     planned = [plan_row(model, row, features) for row in rows]
     counted = _counted(model, experiment, rows)
-    return tuple(_simulate(row, features, trials, seed, counted) for row in with_progress("simulated rows", planned))
+    with apart(features > _MOST_FEATURES_IN_PLACE):
+        return tuple(
+            _simulate(row, features, trials, seed, counted) for row in with_progress("simulated rows", planned)
+        )
 
 
 def _default_features(experiment: Experiment | Classes) -> int:

@@ -239,6 +239,12 @@ def _draft_in(folder: Path) -> Path:
     return folder / f".draft-{os.getpid()}-{os.urandom(4).hex()}"
 
 
+def remove_drafts(folder: str, process: int) -> None:
+    """Remove the drafts that a process left in a folder when it was killed."""
+    for draft in Path(folder).glob(f".draft-{process}-*"):
+        draft.unlink(missing_ok=True)
+
+
 def _try_a_draft(folder: Path) -> None:
     """Raises `OSError` if a folder takes no new files. Permissions do not tell: it may be on a read-only disk."""
     draft = _draft_in(folder)

@@ -1,17 +1,18 @@
 """The time limit of the current call, and the exceptions by which work gives up.
 
-A public function sets its `timeout` with `time_limit`, and long loops below it call `check_deadline`. The deadline
-is a context variable, so it need not be passed down. Giving up is never an answer: it raises `Unsettled`, which reaches
-the user as "undecided".
+A public function sets its `timeout` with `time_limit`. The deadline is a context variable, so it need not be passed
+down. Giving up is never an answer: it raises `Unsettled`, which reaches the user as "undecided".
+
+Work meets the limit in two ways. Long loops call `check_deadline`. And a block under `interrupting` is stopped wherever
+it is, by the watchdog. Such a block must be one whose work can be thrown away whole, such as one row of a table. Code
+that stores finished work stays outside those blocks, and so is never cut in half.
 
 Each call of `check_deadline` also counts as a *step* of work, which takes roughly a millisecond. A search limits the
 steps that it spends on a point, and not the time, so that its result is the same on every machine.
 """
 
 import math
-import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,14 +20,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from derive.terms.precision import check_precision
+from numerics.support.signals import interruptions, notices
+from numerics.support.watchdog import Stopped, watched
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
-_interrupted: list[int] = []
-"""The numbers of the signals that have asked the work to stop."""
-
-# In seconds. A limit beyond the longest counts as none.
-_SHORTEST_TIMER = 0.05
-_LONGEST_TIMER = 1e7
 
 
 class Unsettled(Exception):
@@ -34,10 +31,11 @@ class Unsettled(Exception):
 
 
 class OutOfTime(Unsettled):
-    """The time limit was reached, or the user interrupted the run."""
+    """The work must stop, and keep what is finished: at the time limit, on a signal, or for the `reason` given."""
 
-    def __init__(self) -> None:
-        super().__init__("the run was interrupted" if _interrupted else "the time limit was reached; allow more time")
+    def __init__(self, reason: str = "") -> None:
+        usual = "the run was interrupted" if interruptions else "the time limit was reached; allow more time"
+        super().__init__(reason or usual)
 
 
 class OutOfSteps(OutOfTime):
@@ -77,16 +75,24 @@ def counting_steps(most: float = math.inf) -> Iterator[StepCount]:
 def time_limit(seconds: float | None) -> Iterator[None]:
     """Limit the block to so many seconds, or to none. An enclosing limit that ends sooner stays in force."""
     end = math.inf if seconds is None else time.monotonic() + seconds
+    is_own = end < _deadline.get()
     token = _deadline.set(min(end, _deadline.get()))
     try:
         yield
     finally:
         _deadline.reset(token)
+        if is_own and time.monotonic() > end:
+            _forget_what_was_cut_short()
+
+
+def seconds_left() -> float:
+    """The time until the current deadline, which is infinite if there is no limit."""
+    return _deadline.get() - time.monotonic()
 
 
 def clock_deadline() -> float:
     """The current deadline by the wall clock, which other processes share."""
-    return time.time() + _deadline.get() - time.monotonic()
+    return time.time() + seconds_left()
 
 
 def until(deadline: float) -> AbstractContextManager[None]:
@@ -94,11 +100,16 @@ def until(deadline: float) -> AbstractContextManager[None]:
     return time_limit(deadline - time.time())
 
 
+def check_time() -> None:
+    """Raise `OutOfTime` at the time limit or after a signal. It is for waiting, which is no step of work."""
+    if interruptions or time.monotonic() > _deadline.get():
+        raise OutOfTime
+
+
 def check_deadline() -> None:
     """Raise `OutOfTime` if the work must stop. This also notices if another thread has changed Arb's precision."""
     check_precision()
-    if _interrupted or time.monotonic() > _deadline.get():
-        raise OutOfTime
+    check_time()
     count = _steps.get()
     if count is not None:
         count.taken += 1
@@ -106,60 +117,31 @@ def check_deadline() -> None:
             raise OutOfSteps
 
 
-def _is_main_thread() -> bool:
-    """Whether this is the main thread, which is the only one that may handle signals."""
-    return threading.current_thread() is threading.main_thread()
-
-
-def _is_timer_free() -> bool:
-    """Whether this thread can use the process's alarm timer, and nothing else is using it."""
-    if sys.platform == "win32" or not _is_main_thread():
-        return False
-    seconds_to_alarm, _ = signal.getitimer(signal.ITIMER_REAL)
-    return not seconds_to_alarm
-
-
 @contextmanager
 def interrupting() -> Iterator[None]:
-    """Enforce the time limit on work that never looks at the clock, such as SymPy's, if the alarm timer is free."""
-    left = _deadline.get() - time.monotonic()
-    if left > _LONGEST_TIMER or not _is_timer_free():
-        yield
-        return
-
-    def give_up(number: int, frame: object) -> None:
-        raise OutOfTime
-
-    previous = signal.signal(signal.SIGALRM, give_up)
+    """Enforce the time limit on a block that may never look at the clock. If it is stopped, it raises `OutOfTime`."""
+    deadline = -math.inf if interruptions else _deadline.get()
+    mp = getattr(sys.modules.get("mpmath"), "mp", None)  # not imported, since the proof checker loads this module
+    bits = None if mp is None else mp.prec
+    board = notices.get()
+    earlier = board.due
     try:
-        # The alarm repeats every second, in case the work catches the first exception.
-        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_TIMER), 1)
-        yield
+        board.due = min(earlier, max(_deadline.get(), time.monotonic()))
+        with watched(deadline):
+            yield
+    except Stopped:
+        if mp is not None:  # mpmath raises its precision just before the `try` that restores it
+            mp.prec = bits
+        _forget_what_was_cut_short()
+        raise OutOfTime from None
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        board.due = earlier
 
 
-@contextmanager
-def stopping_on_signals() -> Iterator[list[int]]:
-    """Make the first Ctrl-C or termination act as a time limit, so that finished work is kept. A second stops at once.
-
-    The block is given a list, to which the first signal's number is added.
-    """
-    seen: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if seen:
-            raise KeyboardInterrupt
-        seen.append(number)
-        _interrupted.append(number)
-
-    previous = {}
-    if _is_main_thread():
-        previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield seen
-    finally:
-        _interrupted.clear()
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _forget_what_was_cut_short() -> None:
+    """Empty the caches of `numerics`, whose solvers and integrators may have been stopped halfway through a change."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("numerics."):
+            for value in list(vars(module).values()):
+                if hasattr(type(value), "cache_clear") and value.__module__ == name:
+                    value.cache_clear()

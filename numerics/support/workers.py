@@ -2,7 +2,8 @@
 
 A public function opens `running`, which sets the time limit and the workers for its call. Code further down hands its
 tasks to `map_on_workers`. Callers cut their work into the same tasks however many workers there are, and take the
-results in order. That is why results do not depend on the workers.
+results in order. That is why results do not depend on the workers. A task is also the unit of work that is given up at
+the time limit. The processes themselves are in `pools.py`.
 
 Arb, the library for interval arithmetic, keeps each number as a ball: a midpoint and a radius. Its working precision is
 one setting for a whole process. So a worker runs one task at a time, and `shielded` repeats a call in a spare process
@@ -10,26 +11,36 @@ if another thread has changed that setting. That can happen if a user's program 
 another uses Arb.
 """
 
-import atexit
 import copyreg
+import math
 import pickle
-import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, lru_cache, wraps
+from functools import lru_cache, wraps
 from itertools import chain, islice
 from typing import Any, ParamSpec, TypeVar
 
 from flint import arb, fmpz
 
-from derive.errors import InputError, quoted
+from derive.errors import InputError
 from derive.terms.precision import PrecisionChanged
 from numerics.support.arguments import check_timeout, whole_number
+from numerics.support.memory import OUT_OF_MEMORY, is_lack_of_memory
+from numerics.support.pools import Call, Runner, on_cluster, on_processes
 from numerics.support.progress import listening
-from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, clock_deadline, time_limit, until
+from numerics.support.time_limit import (
+    OutOfTime,
+    Unsettled,
+    check_deadline,
+    check_time,
+    clock_deadline,
+    interrupting,
+    seconds_left,
+    time_limit,
+    until,
+)
 
 _Shared = TypeVar("_Shared")
 _Task = TypeVar("_Task")
@@ -38,19 +49,10 @@ _Arguments = ParamSpec("_Arguments")
 
 MAX_JOBS = 1024
 
-_CONNECT_SECONDS = 10
-_POLL_SECONDS = 0.25
-_IDLE_POLLS = 240  # a cluster that has no worker for this many polls, which is a minute, is given up
-_TASKS_AHEAD = 256  # the most that are on a cluster at one time
-_SPARE_SECONDS = 30  # after which an idle spare process ends
-_MOST_LOSSES = 3  # the work stops if a worker process is killed this many times in a row
+_MOST_DIGITS_IN_PLACE = 10_000  # beyond this, one of Arb's special functions may take seconds
 
-_OUT_OF_TIME = ""  # the failure that a worker reports for a time limit; any other is the reason for giving up
-
-_Runner = Callable[[Iterable[tuple[Any, ...]]], Any]
-"""Takes the arguments of `_work` for each task, and gives a generator of its results in order."""
-
-_runner: ContextVar[_Runner | None] = ContextVar("runner", default=None)
+_runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
+_is_apart: ContextVar[bool] = ContextVar("is_apart", default=False)
 
 
 def _ball(middle: tuple[int, int], radius: tuple[int, int]) -> arb:
@@ -81,22 +83,33 @@ def running(timeout: float | None = None, jobs: int | None = None, scheduler: st
         raise InputError("jobs and scheduler both choose the workers; give one of them")
     with time_limit(check_timeout(timeout)), ExitStack() as stack:
         if scheduler is not None:
-            client = stack.enter_context(_connect(scheduler))
-            stack.enter_context(_using(_on_cluster(client)))
+            stack.enter_context(_setting(_runner, stack.enter_context(on_cluster(scheduler))))
         elif jobs is not None:
             count = whole_number("jobs", jobs, 1, MAX_JOBS)
-            runner = _on_processes(count) if count > 1 else None
-            stack.enter_context(_using(runner))
+            stack.enter_context(_setting(_runner, on_processes(count) if count > 1 else None))
         yield
+
+
+def apart(has_long_steps: bool) -> AbstractContextManager[None]:
+    """If there is a time limit, and one call of compiled code may outlast it, send the block's tasks to a process.
+
+    Nothing can stop such a call but the end of its process. The process takes about a second to start.
+    """
+    return _setting(_is_apart, has_long_steps and seconds_left() < math.inf)
+
+
+def apart_for(digits: int | None) -> AbstractContextManager[None]:
+    """`apart`, for work to so many digits."""
+    return apart(digits is not None and digits > _MOST_DIGITS_IN_PLACE)
 
 
 @contextmanager
-def _using(runner: _Runner | None) -> Iterator[None]:
-    token = _runner.set(runner)
+def _setting(variable: ContextVar[_Result], value: _Result) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _runner.reset(token)
+        variable.reset(token)
 
 
 def map_on_workers(
@@ -110,22 +123,53 @@ def map_on_workers(
     runner = _runner.get()
     waiting = iter(tasks)
     first_two = list(islice(waiting, 2))  # a single task is not worth sending away
-    all_tasks = chain(first_two, waiting)
-    if runner is None or len(first_two) < 2:
+    all_tasks = ((task,) for task in chain(first_two, waiting))
+    if runner is not None and len(first_two) == 2:
+        yield from _sent(runner, function, shared, all_tasks)
+    elif first_two and _is_apart.get():
+        yield from _sent(on_processes(1), function, shared, all_tasks)
+    else:
         for task in all_tasks:
             check_deadline()
-            yield function(shared, task)
-        return
+            yield _in_place(function, shared, *task)
+
+
+def as_a_task(function: Callable[..., _Result], shared: Any, *others: Any) -> _Result:
+    """Give function(shared, *others), or raise `OutOfTime` at the time limit. Within `apart`, a process computes it."""
+    if not _is_apart.get():
+        return _in_place(function, shared, *others)
+    (result,) = _sent(on_processes(1), function, shared, [others])
+    return result
+
+
+def _in_place(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Run one task in this process. If memory runs out, the results of the earlier tasks are kept."""
+    try:
+        with interrupting():
+            return function(*arguments)
+    except Exception as error:
+        if not is_lack_of_memory(error):
+            raise
+    raise OutOfTime(OUT_OF_MEMORY)  # only here has the task's memory been freed
+
+
+def _sent(
+    runner: Runner, function: Callable[..., _Result], shared: Any, tasks: Iterable[tuple[Any, ...]]
+) -> Iterator[_Result]:
+    """The results of function(shared, *task) for each task, from the runner's workers."""
     packed = pickle.dumps((function, shared))
     deadline = clock_deadline()
-    with closing(runner((packed, pickle.dumps(task), deadline) for task in all_tasks)) as results:
+
+    def calls() -> Iterator[Call]:
+        for task in tasks:
+            check_time()
+            yield _work, packed, pickle.dumps(task), deadline
+
+    with closing(runner(calls())) as results:
         for result, failure in map(pickle.loads, results):
-            if failure == _OUT_OF_TIME:
-                raise OutOfTime
             if failure is not None:
-                raise Unsettled(failure)
+                raise failure
             yield result
-            check_deadline()
 
 
 # A cluster's worker may have several threads, but Arb's precision and the compiled programs are the process's.
@@ -135,16 +179,15 @@ _unpacked = lru_cache(maxsize=4)(pickle.loads)
 
 def _work(packed: bytes, task: bytes, deadline: float) -> bytes:
     """Run one task on a worker. It returns a pickled pair: the result and None, or None and why it gave up."""
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the caller's to handle
     try:
-        with until(deadline), listening(None), _ONE_AT_A_TIME:
+        with _ONE_AT_A_TIME, until(deadline), listening(None):
+            check_time()
             function, shared = _unpacked(packed)
-            return pickle.dumps((function(shared, pickle.loads(task)), None))
-    except OutOfTime:
-        return pickle.dumps((None, _OUT_OF_TIME))
+            return pickle.dumps((_in_place(function, shared, *pickle.loads(task)), None))
+    except OutOfTime as reason:
+        return pickle.dumps((None, OutOfTime(str(reason))))
     except Unsettled as reason:
-        return pickle.dumps((None, str(reason)))
+        return pickle.dumps((None, Unsettled(str(reason))))
 
 
 def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -152,127 +195,17 @@ def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 
     @wraps(function)
     def guarded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        try:
+        with suppress(PrecisionChanged):
             return function(*arguments, **keywords)
-        except PrecisionChanged:
-            # The first argument is the model, which the process keeps along with what it compiles for it.
-            packed = pickle.dumps((guarded, arguments[:1]))
-            others = pickle.dumps((arguments[1:], keywords))
-            deadline = clock_deadline()
-        future = _spare_process().submit(_call, packed, others, deadline)
-        result: _Result = pickle.loads(future.result())
+        # The first argument is the model, which the process keeps along with what it compiles for it.
+        result: _Result
+        (result,) = _sent(on_processes(1), _call, (guarded, arguments[:1]), [(arguments[1:], keywords)])
         return result
 
     return guarded
 
 
-@cache
-def _spare_process() -> Any:
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    atexit.register(_spare_process.cache_clear)  # while the modules that it needs to stop are still there
-    return ProcessPoolExecutor(max_workers=1, timeout=_SPARE_SECONDS)
-
-
-def _call(packed: bytes, others: bytes, deadline: float) -> bytes:
-    """Make a shielded call in the spare process. `packed` holds the function and its first argument."""
-    function, first = _unpacked(packed)
-    arguments, keywords = pickle.loads(others)
-    with until(deadline):
-        return pickle.dumps(function(*first, *arguments, **keywords))
-
-
-def _on_processes(count: int) -> _Runner:
-    """A runner on local processes. If one is killed, the tasks that have no answer yet are sent to new processes."""
-
-    def run(tasks: Iterable[tuple[Any, ...]]) -> Iterator[bytes]:
-        import warnings
-
-        from joblib import Parallel, delayed
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-        waiting = iter(tasks)
-        unanswered = deque[tuple[Any, ...]]()
-        losses = 0
-
-        def noted() -> Iterator[tuple[Any, ...]]:
-            """The tasks that are still to be sent, each noted as unanswered when it goes."""
-            for task in waiting:
-                unanswered.append(task)
-                yield task
-
-        while losses < _MOST_LOSSES:
-            calls = (delayed(_work)(*task) for task in chain(list(unanswered), noted()))
-            results = Parallel(n_jobs=count, return_as="generator")(calls)
-            try:
-                for result in results:
-                    unanswered.popleft()
-                    losses = 0
-                    yield result
-                return
-            except TerminatedWorkerError:
-                losses += 1
-            finally:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")  # about the tasks that an early end leaves unused
-                    results.close()
-        raise WorkersLost(f"a worker process was killed {losses} times in a row; try fewer jobs")
-
-    return run
-
-
-class WorkersLost(OutOfTime):
-    """The workers were killed or cannot be reached. As at a time limit, what is finished is kept."""
-
-    def __init__(self, reason: str) -> None:
-        Unsettled.__init__(self, reason)
-
-
-def _connect(address: str) -> Any:
-    """A Dask client of the scheduler at that address."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('a scheduler needs Dask; install the extra, as in pip install ".[cluster]"') from None
-    try:
-        return Client(str(address), timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TimeoutError):
-        raise InputError(f"no Dask scheduler answers at {quoted(address)}; start one with dask scheduler") from None
-
-
-def _on_cluster(client: Any) -> _Runner:
-    """A runner on a Dask cluster. The scheduler itself gives a lost worker's tasks to the others."""
-
-    def run(tasks: Iterable[tuple[Any, ...]]) -> Iterator[bytes]:
-        futures = (client.submit(_work, *task, pure=False) for task in tasks)
-        # The tasks that have been sent and whose results have not yet been given.
-        pending = deque(islice(futures, _TASKS_AHEAD))
-        try:
-            while pending:
-                yield _wait_for(client, pending[0])
-                pending.popleft()
-                pending.extend(islice(futures, 1))
-        finally:
-            with suppress(OSError, RuntimeError):
-                client.cancel(list(pending))
-
-    return run
-
-
-def _wait_for(client: Any, future: Any) -> bytes:
-    """A task's result. While it waits, this watches the time limit, and whether the cluster has any worker."""
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    idle = 0
-    while idle < _IDLE_POLLS:
-        check_deadline()
-        try:
-            return bytes(future.result(timeout=_POLL_SECONDS))
-        except TimeoutError:
-            has_workers = client.status == "running" and client.nthreads()
-            idle = 0 if has_workers else idle + 1
-        except (KilledWorker, CancelledError, OSError) as error:
-            raise WorkersLost(f"the cluster lost a task ({type(error).__name__})") from None
-    raise WorkersLost("the scheduler has had no worker for a minute; start one with dask worker")
+def _call(shared: tuple[Callable[..., Any], tuple[Any, ...]], others: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Make a shielded call in the spare process. `shared` holds the function and its first argument."""
+    function, first = shared
+    return function(*first, *others, **keywords)

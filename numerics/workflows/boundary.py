@@ -11,10 +11,10 @@ from numerics.evaluators.evaluator import Request
 from numerics.pieces.posing import posed
 from numerics.results.boundaries import Boundaries
 from numerics.search.lines import read_lines
-from numerics.search.phase_changes import changes_along
+from numerics.search.phase_changes import changes_in_time
 from numerics.support.arguments import Parameters, check_digits_if_any
 from numerics.support.progress import with_progress
-from numerics.support.workers import running, shielded
+from numerics.support.workers import apart_for, running, shielded
 
 
 @shielded
@@ -49,10 +49,12 @@ def boundary(
     (2.0, 'separable', 'inseparable')
     """
     request = Request(check_digits_if_any(digits), certify)
-    with running(timeout):
+    with running(timeout), apart_for(digits):
         model, parameters = posed(model, parameters, digits)
         free, interval, points = read_lines(model, name, parameters)
-        rows = tuple(changes_along(model, free, others, interval, request) for others in with_progress("rows", points))
+        rows = tuple(
+            changes_in_time(model, free, others, interval, request) for others in with_progress("rows", points)
+        )
         fewest = min(row.digits or request.most_digits for row in rows)
         spellings = {parameter.name: model.latex_of(parameter.name) for parameter in model.parameters}
         return Boundaries(model.name, free.name, fewest, certify, rows, spellings)

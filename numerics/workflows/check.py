@@ -13,25 +13,31 @@ from typing import Any
 
 from numerics.claims.certificates import checked, load_certificate
 from numerics.results.checks import Check
+from numerics.results.giving_up import whole_within
 from numerics.results.verdicts import Verification
 from numerics.support.workers import shielded
 
 
 @shielded
-def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -> Check:
+def check(
+    certificate: str | PathLike[str] | Mapping[str, Any] | Verification, *, timeout: float | None = None
+) -> Check:
     """Check a certificate again, without solving anything.
 
     Args:
         certificate: The path of a certificate, its JSON object, or the result of `verify`.
+        timeout: Seconds after which to give up as undecided.
 
     Returns:
         A `Check`, which is true only if the certificate establishes its verdict. It lists all that the proof assumes.
 
     Raises:
         InputError: The file cannot be read, is no certificate, or is of a later format.
+        Undecided: The time ran out.
 
     >>> from numerics import verify
     >>> check(verify("bayes-error", "error < 1/5", {"mu": "1..2"})).valid
     True
     """
-    return checked(load_certificate(certificate))
+    with whole_within(timeout):
+        return checked(load_certificate(certificate))

@@ -12,9 +12,10 @@ from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.pieces.posing import posed
 from numerics.results.expansion import Expanded
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits, whole_number
 from numerics.support.progress import listening
-from numerics.support.workers import running, shielded
+from numerics.support.workers import apart_for, as_a_task, running, shielded
 
 MAX_TERMS = 8
 
@@ -54,7 +55,7 @@ def expand(
     """
     digits = check_digits(digits)
     terms = whole_number("terms", terms, 1, MAX_TERMS)
-    with running(timeout), listening(None):
+    with running(timeout), apart_for(digits), undecided_at_the_limit(), listening(None):
         model, parameters = posed(model, parameters, digits)
         require(model, Ability.SERIES)
-        return expanded(read_question(model, output, at, parameters, symbolic, terms), digits)
+        return as_a_task(expanded, read_question(model, output, at, parameters, symbolic, terms), digits)

@@ -17,6 +17,7 @@ from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.pieces.posing import posed
 from numerics.results.formula import Formula
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.support.arguments import Parameters
 from numerics.support.workers import running, shielded
 
@@ -42,7 +43,7 @@ def formula(
     >>> formula("ridge-regression", "mse", {"lambda": 0, "delta": 3}).formula
     sigma**2/2
     """
-    with running(timeout):
+    with running(timeout), undecided_at_the_limit():
         model, parameters = posed(model, parameters)
         require(model, Ability.FORMULAS)
         given = given_values(model, parameters, with_defaults=False)
@@ -85,7 +86,7 @@ def best_formula(
     """
     if (minimize is None) == (maximize is None):
         raise InputError("say which output to minimize or to maximize; give exactly one of the two")
-    with running(timeout):
+    with running(timeout), undecided_at_the_limit():
         model, parameters = posed(model, parameters)
         require(model, Ability.FORMULAS)
         output = matching(minimize or maximize, model.outputs)

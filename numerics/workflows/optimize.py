@@ -13,11 +13,12 @@ from derive.model import Model
 from numerics.answers.point import with_note
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.posing import posed
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.solution import Solution
 from numerics.search.goal import read_goal, without_free
 from numerics.search.optimum import optimum_at
 from numerics.support.arguments import Parameters, bind, by_name, check_digits_if_any
-from numerics.support.workers import running
+from numerics.support.workers import apart_for, as_a_task, running
 
 
 def optimize(
@@ -58,8 +59,8 @@ def optimize(
     '4.00000'
     """
     request = Request(check_digits_if_any(digits), certify)
-    with running(timeout):
+    with running(timeout), apart_for(digits), undecided_at_the_limit():
         model, parameters = posed(model, parameters, digits)
         goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
         point = bind(without_free(model, goal), others)
-        return with_note(optimum_at(model, goal, point, request).unless_failed(), model)
+        return with_note(as_a_task(optimum_at, model, goal, point, request).unless_failed(), model)

@@ -11,12 +11,18 @@ from numerics.closed_forms.reference import given_values
 from numerics.closed_forms.statements import theorem_at
 from numerics.pieces.posing import posed
 from numerics.results.derivation import WRITERS, steps_as_json, write_steps
+from numerics.results.giving_up import whole_within
 from numerics.results.theorem import write_theorem
 from numerics.support.arguments import Parameters
 
 
 def show(
-    model: Model | str, parameters: Parameters | None = None, format: str = "text", *, theorem: bool = False
+    model: Model | str,
+    parameters: Parameters | None = None,
+    format: str = "text",
+    *,
+    theorem: bool = False,
+    timeout: float | None = None,
 ) -> str:
     """Write out a model's derivation, step by step.
 
@@ -25,26 +31,29 @@ def show(
         parameters: Values to put in, for any of the parameters.
         format: "text", "latex" (which needs amsmath), "markdown" or "json".
         theorem: State the result alone, as a paper would. The format "toml" then gives its system as a model file.
+        timeout: Seconds after which to give up as undecided.
 
     Returns:
         The derivation as text in that format.
 
     Raises:
         InputError: The format or a name is unknown, or a value is outside its domain.
+        Undecided: The time ran out.
 
     >>> "loss(t) = t^2/2" in show("lasso")
     True
     """
-    model, parameters = posed(model, parameters)
-    formats = (*WRITERS, "json", "toml") if theorem else (*WRITERS, "json")
-    if format not in formats:
-        raise unknown_name("format for a derivation", format, formats)
-    given = given_values(model, parameters, with_defaults=False)
-    values = {model.symbols[name]: value for name, value in given.items()}
-    title = title_at(model, values)
-    if theorem:
-        return write_theorem(format, title, theorem_at(model, values, as_typed=format in ("text", "json")))
-    steps = steps_at(model, values)
-    if format == "json":
-        return steps_as_json(model, steps)
-    return write_steps(format, title, model.citation, steps)
+    with whole_within(timeout):
+        model, parameters = posed(model, parameters)
+        formats = (*WRITERS, "json", "toml") if theorem else (*WRITERS, "json")
+        if format not in formats:
+            raise unknown_name("format for a derivation", format, formats)
+        given = given_values(model, parameters, with_defaults=False)
+        values = {model.symbols[name]: value for name, value in given.items()}
+        title = title_at(model, values)
+        if theorem:
+            return write_theorem(format, title, theorem_at(model, values, as_typed=format in ("text", "json")))
+        steps = steps_at(model, values)
+        if format == "json":
+            return steps_as_json(model, steps)
+        return write_steps(format, title, model.citation, steps)

@@ -10,6 +10,7 @@ from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.posing import posed
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
 from numerics.support.arguments import Parameters, bind, check_digits_if_any
@@ -57,7 +58,7 @@ def simulate(
     True
     """
     request = Request(check_digits_if_any(digits))
-    with running(timeout, jobs, scheduler):
+    with running(timeout, jobs, scheduler), undecided_at_the_limit():
         model, parameters = posed(model, parameters, digits)
         require(model, Ability.SIMULATION)
         theory = answer_at(model, bind(model, parameters), request)

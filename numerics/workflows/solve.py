@@ -9,9 +9,10 @@ from derive.model import Model
 from numerics.answers.point import answer_at, with_note, with_quantities_on_request
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.posing import posed
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.solution import Solution
 from numerics.support.arguments import Parameters, bind, check_digits_if_any
-from numerics.support.workers import running
+from numerics.support.workers import apart_for, as_a_task, running
 
 
 def solve(
@@ -45,7 +46,7 @@ def solve(
     '0.21890173219389532187'
     """
     request = Request(check_digits_if_any(digits), certify)
-    with running(timeout):
+    with running(timeout), apart_for(digits), undecided_at_the_limit():
         model, parameters = posed(model, parameters, digits)
-        solution = answer_at(model, bind(model, parameters), request).unless_failed()
+        solution = as_a_task(answer_at, model, bind(model, parameters), request).unless_failed()
         return with_note(with_quantities_on_request(solution, model), model)

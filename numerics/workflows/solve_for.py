@@ -12,6 +12,7 @@ from derive.model import Model
 from numerics.answers.point import with_note
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.posing import posed
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution
 from numerics.search.crossings import reached
@@ -19,7 +20,7 @@ from numerics.search.targets import read_targets
 from numerics.support.arguments import Parameters, check_digits_if_any
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
-from numerics.support.workers import running, shielded
+from numerics.support.workers import apart_for, as_a_task, running, shielded
 
 
 @shielded
@@ -57,11 +58,11 @@ def solve_for(
     600
     """
     request = Request(check_digits_if_any(digits), certify)
-    with running(timeout), listening(None):
+    with running(timeout), apart_for(digits), undecided_at_the_limit(), listening(None):
         model, parameters = posed(model, parameters, digits)
         space, targets = read_targets(model, name, parameters)
         try:
-            solution = reached(space, targets, request)
+            solution = as_a_task(reached, space, targets, request)
         except Unsettled as reason:
             solution = undecided(model, space.others, request.most_digits, str(reason))
         return with_note(solution.unless_failed(), model)

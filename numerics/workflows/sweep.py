@@ -11,7 +11,7 @@ from numerics.pieces.posing import posed
 from numerics.results.table import Table
 from numerics.support.arguments import Parameters
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.workers import running
+from numerics.support.workers import apart_for, running
 
 
 def sweep(
@@ -48,6 +48,6 @@ def sweep(
     ['solved', 'no-solution']
     """
     asked = asked_digits(digits, certify)
-    with running(timeout, jobs, scheduler):
+    with running(timeout, jobs, scheduler), apart_for(digits):
         model, parameters = posed(model, parameters, asked or FLOAT_DIGITS)
         return table_of(model, parameters, asked, certify)

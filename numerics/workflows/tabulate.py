@@ -15,7 +15,7 @@ from numerics.results.table import Comparison
 from numerics.search.grids import read_grid
 from numerics.support.arguments import Parameters
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.workers import running
+from numerics.support.workers import apart_for, running
 
 
 def tabulate(
@@ -59,7 +59,7 @@ def tabulate(
     (2, 3, 1)
     """
     asked = asked_digits(digits, certify)
-    with running(timeout, jobs, scheduler):
+    with running(timeout, jobs, scheduler), apart_for(digits):
         listed = [models] if isinstance(models, Model | str) else models
         chosen = [posed(model, parameters, asked or FLOAT_DIGITS) for model in listed]
         loaded = [model for model, _ in chosen]

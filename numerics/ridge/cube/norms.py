@@ -31,7 +31,7 @@ from derive.barron.summands import Summands, plain_variation
 from derive.barron.target import Target
 from derive.model import Step
 from derive.terms.precision import bits_for, working_precision
-from numerics.ridge.cube.representation import RepresentationKind, coordinates_of, fits_to, summands_on_cube
+from numerics.ridge.cube.representation import RepresentationKind, coordinates_of, fits_to
 from numerics.ridge.cube.variation import variation_of
 from numerics.ridge.spectra.norms import GUARD_DIGITS, BarronNorms, NormEvaluator, Quantity, quantity_of
 from numerics.ridge.spectra.parts import NormMethod
@@ -39,7 +39,8 @@ from numerics.ridge.spectra.units import ListedWaves
 from numerics.ridge.subject import Subject
 from numerics.support.exact import enclose_exact, exact_to_float, to_arb, to_mpf
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, interrupting
+from numerics.support.workers import as_a_task
 
 # The digits shown of a value that comes from fitted waves.
 _FITTED_DIGITS = 4
@@ -78,19 +79,19 @@ class CubeNorms(BarronNorms):
         return super().to_dict() | {"on_cube": True, "domain": str(self.box)}
 
 
-def cube_norms(subject: Subject, digits: int) -> CubeNorms:
+def cube_norms(subject: Subject, summands: Summands, digits: int) -> CubeNorms:
     """Compute the norms and masses of every order for `subject`, which is a target function with its box.
 
-    A quantity that cannot be computed has no value, and gives the reason in its `method`.
+    The `summands` are its terms in the cube's coordinates. A quantity that cannot be computed has no value, and gives
+    the reason in its `method`.
     """
     target = subject.formula
     box = subject.box or CUBE
     found = {}
-    subject.check()  # raises if the target is undefined somewhere on the box
-    summands = summands_on_cube(subject)
     for order, is_mass in with_progress("norms", [(s, kind) for s in SMOOTHNESS for kind in (True, False)]):
         try:
-            found[order, is_mass] = _total(list(_by_term(summands, order, digits, is_mass)), digits)
+            with interrupting():
+                found[order, is_mass] = _total(list(_by_term(summands, order, digits, is_mass)), digits)
         except Unsettled as reason:
             found[order, is_mass] = Quantity(None, mp.nan, 0, str(reason))
     norms = {order: found[order, False] for order in SMOOTHNESS}
@@ -123,7 +124,7 @@ def _ridge_mass(profile: Expr, order: int, mass: arb, digits: int) -> Quantity:
     """
     exact = sp.S.Zero if mass.is_zero() else plain_variation(profile, order - 1)
     if exact is not None and mass.rel_accuracy_bits() > bits_for(_LEAST_DIGITS_TO_CONFIRM - GUARD_DIGITS):
-        ball = enclose_exact(exact, bits_for(max(digits, _LEAST_DIGITS_TO_CONFIRM) + GUARD_DIGITS))
+        ball = as_a_task(enclose_exact, exact, bits_for(max(digits, _LEAST_DIGITS_TO_CONFIRM) + GUARD_DIGITS))
         if ball.overlaps(mass):
             return quantity_of(exact, ball, NormMethod.CLOSED_FORM, digits)
     return quantity_of(None, mass, NormMethod.QUADRATURE, digits)

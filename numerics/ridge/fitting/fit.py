@@ -21,6 +21,7 @@ from numerics.data.reading import TrainingData, read_data
 from numerics.data.sources import Dialect
 from numerics.data.spelling import listed, text_of
 from numerics.data.variables import Column, Kind, column_weights, owners
+from numerics.results.giving_up import whole_within
 from numerics.ridge.maps import is_outside
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def fit(
     decimal: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    timeout: float | None = None,
 ) -> Network:
     """Fit a network to data, with Klusowski and Barron's ℓ1 or ℓ0 penalty.
 
@@ -69,6 +71,7 @@ def fit(
         decimal: The file's decimal mark, "." or ",", if its numbers do not show it.
         header: Whether the file's first row holds names, if its cells do not show it.
         sheet: The workbook's sheet: by default the one that has the columns.
+        timeout: Seconds after which to give up as undecided.
 
     Returns:
         A `Network` with its `held_out_error`, `units`, `total_weight`, `inputs_used` and `lambda_`. Its `notes` name
@@ -76,49 +79,51 @@ def fit(
 
     Raises:
         InputError: A column is not there, a cell cannot be read, too many are empty, or an option cannot be used.
+        Undecided: The time ran out.
 
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(60), "effect": [max(dose - 20, 0) for dose in range(60)]})
     >>> round(fit(table, "effect")(50))
     30
     """
-    table = read_data(
-        data,
-        text_of(response),
-        None if inputs is None else _names(inputs),
-        weights=_weights(sample_weight, data),
-        categories=_names(categories),
-        dialect=Dialect(decimal=decimal, header=header, sheet=sheet),
-    )
-    if loss is None:
-        loss = "logistic" if table.response.kind is Kind.CATEGORY else "squared"
-    table = _for_loss(table, loss)
+    with whole_within(timeout):
+        table = read_data(
+            data,
+            text_of(response),
+            None if inputs is None else _names(inputs),
+            weights=_weights(sample_weight, data),
+            categories=_names(categories),
+            dialect=Dialect(decimal=decimal, header=header, sheet=sheet),
+        )
+        if loss is None:
+            loss = "logistic" if table.response.kind is Kind.CATEGORY else "squared"
+        table = _for_loss(table, loss)
 
-    from numerics.ridge.fitting.options import Options
-    from numerics.ridge.fitting.sample import WeightedRows
-    from numerics.ridge.fitting.training import fitted_network
+        from numerics.ridge.fitting.options import Options
+        from numerics.ridge.fitting.sample import WeightedRows
+        from numerics.ridge.fitting.training import fitted_network
 
-    options = Options(
-        activation=activation,
-        penalty=penalty,
-        lambda_=lambda_,
-        sparsity=sparsity,
-        screen=screen,
-        maps=maps,
-        loss=loss,
-        threshold=threshold,
-        seed=seed,
-    )
-    record: dict[str, Any] = {
-        "rows_left_out": table.rows_left_out,
-        "columns_left_out": table.columns_left_out,
-        "numbered": table.numbered,
-        "decimal": table.decimal,
-    }
-    if loss == "logistic":
-        record["classes"] = list(table.response.levels)
-    sample = WeightedRows(table.points, table.responses, table.weights)
-    return fitted_network(sample, table.columns, table.response.name, options, record=record, notes=table.notes)
+        options = Options(
+            activation=activation,
+            penalty=penalty,
+            lambda_=lambda_,
+            sparsity=sparsity,
+            screen=screen,
+            maps=maps,
+            loss=loss,
+            threshold=threshold,
+            seed=seed,
+        )
+        record: dict[str, Any] = {
+            "rows_left_out": table.rows_left_out,
+            "columns_left_out": table.columns_left_out,
+            "numbered": table.numbered,
+            "decimal": table.decimal,
+        }
+        if loss == "logistic":
+            record["classes"] = list(table.response.levels)
+        sample = WeightedRows(table.points, table.responses, table.weights)
+        return fitted_network(sample, table.columns, table.response.name, options, record=record, notes=table.notes)
 
 
 def _names(given: Any) -> list[str]:
@@ -162,7 +167,13 @@ def _for_loss(table: TrainingData, loss: str) -> TrainingData:
 
 
 def predict(
-    network: Any, data: Any, *, decimal: str | None = None, header: bool | None = None, sheet: str | None = None
+    network: Any,
+    data: Any,
+    *,
+    decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    timeout: float | None = None,
 ) -> Numbers:
     """Evaluate a network on each row of some data. Columns are matched to its inputs by name, and others are ignored.
 
@@ -172,6 +183,7 @@ def predict(
         decimal: The file's decimal mark, "." or ",", if its numbers do not show it.
         header: Whether the file's first row holds names, if its cells do not show it.
         sheet: The workbook's sheet: by default the one that has the columns.
+        timeout: Seconds after which to give up as undecided.
 
     Returns:
         A prediction for each row, which for a classifier is the probability of its second class. It is nan for a row
@@ -179,6 +191,7 @@ def predict(
 
     Raises:
         InputError: A column is not there, a cell cannot be read, no row is complete, or a level or a unit is new.
+        Undecided: The time ran out.
 
     >>> import pandas as pd
     >>> from numerics import network
@@ -188,7 +201,8 @@ def predict(
     from derive.formulas.spelling import say_how_read
     from numerics.ridge.networks.loading import load_network
 
-    found = predictions_for(load_network(network), data, Dialect(decimal=decimal, header=header, sheet=sheet))
+    with whole_within(timeout):
+        found = predictions_for(load_network(network), data, Dialect(decimal=decimal, header=header, sheet=sheet))
     for note in found.notes:
         say_how_read(note)
     return found.values

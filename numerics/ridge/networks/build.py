@@ -33,6 +33,7 @@ from sympy import Expr
 
 from derive.barron.target import MAX_WRITTEN_OUT
 from derive.errors import InputError
+from numerics.results.giving_up import SPARE_SECONDS, whole_within
 from numerics.ridge.coefficients import ACTIVATIONS, Coefficients
 from numerics.ridge.cube.representation import (
     Representation,
@@ -51,7 +52,6 @@ from numerics.ridge.networks.sampling import Layer, UnitSampler
 from numerics.ridge.proving import PROOF_SECONDS
 from numerics.ridge.spectra.units import Units
 from numerics.ridge.subject import MAX_INPUTS, Dimension, Function, Subject, read_subject
-from numerics.support.arguments import check_timeout
 
 _DRAWS: dict[str, Callable[[UnitSampler, Recipe], Layer]] = {
     "iid": lambda sampler, _: sampler.iid(),
@@ -98,7 +98,7 @@ def network(
         rounded: For "grid", round each cell's count, so that the outer weights are ±1.
         dimension: The number of inputs. By default, that of the last coordinate used.
         certify: Enclose the sup error to 1%.
-        timeout: Seconds for that proof: 60 by default.
+        timeout: Seconds after which to give up as undecided. Without it, that proof has 60.
         domain: The box, as "lo..hi", "lo..hi,lo..hi" or pairs of numbers. By default the cube [-1, 1]^d.
         on_cube: Use the representation on the cube, even if the target has a spectrum on all of space.
         polish: After "refit", also move the directions and thresholds.
@@ -109,6 +109,7 @@ def network(
     Raises:
         InputError: The target is undefined or unbounded on the box, or has a free parameter; or an option does not
             belong to the method.
+        Undecided: The time ran out before the network was built and measured.
 
     >>> net = network("sin(3*x1)*cos(x2)", terms=1024)
     >>> net.sup_error < 0.05
@@ -116,19 +117,22 @@ def network(
     >>> network("|x|").units
     2
     """
-    subject = read_subject(function, dimension, domain, on_cube)
-    method = method or default_method(subject, sparsity, polish)
-    recipe = checked(
-        Recipe(subject, activation, terms, method, seed, sparsity, steepness, cells, bool(rounded), bool(polish))
-    )
-    if timeout is not None and not certify:
-        raise InputError("the time limit of a network is that of its proof; add --certify")
-    if certify and not subject.is_formula:
-        raise InputError("the error against a Python function cannot be proved; pass the target as a formula")
-    proof_seconds = None
-    if certify:
-        proof_seconds = check_timeout(timeout) or PROOF_SECONDS
-    return build(recipe, proof_seconds)
+    # A proof that stops at the limit still has bounds to show, so the steps around it are given a little longer.
+    with whole_within(timeout, SPARE_SECONDS if certify else 0):
+        subject = read_subject(function, dimension, domain, on_cube)
+        method = method or default_method(subject, sparsity, polish)
+        recipe = checked(
+            Recipe(subject, activation, terms, method, seed, sparsity, steepness, cells, bool(rounded), bool(polish))
+        )
+        if certify and not subject.is_formula:
+            raise InputError("the error against a Python function cannot be proved; pass the target as a formula")
+        proof_seconds = None
+        if certify:
+            proof_seconds = timeout or PROOF_SECONDS
+        net = build(recipe, proof_seconds)
+        if timeout is not None:
+            _ = net.status  # has the errors measured now, within the limit
+    return net
 
 
 def default_method(subject: Subject, sparsity: int | None, polish: bool) -> str:

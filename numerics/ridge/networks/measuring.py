@@ -26,6 +26,7 @@ import numpy as np
 from mpmath import mpf
 
 from derive.barron.spectrum import Spectrum
+from numerics.results.giving_up import SPARE_SECONDS
 from numerics.results.solution import Status
 from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.cube.representation import Representation
@@ -38,6 +39,7 @@ from numerics.ridge.proving import enclose_sup_error
 from numerics.ridge.spectra.norms import NormEvaluator
 from numerics.ridge.spectra.units import DIGITS
 from numerics.support.decimals import significant
+from numerics.support.time_limit import seconds_left
 
 
 def measure(
@@ -54,7 +56,8 @@ def measure(
     message = ""
     boxes = None
     if proof_seconds is not None:
-        proof = enclose_sup_error(recipe.subject, coefficients, errors.worst_point, proof_seconds)
+        seconds = min(proof_seconds, seconds_left() - SPARE_SECONDS)
+        proof = enclose_sup_error(recipe.subject, coefficients, errors.worst_point, seconds)
         # `obstacle` is empty unless the proved bounds are more than 1% apart, and then says why.
         status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
         message = proof.obstacle

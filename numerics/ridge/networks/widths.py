@@ -27,9 +27,10 @@ from derive.errors import InputError
 from derive.wording import counted
 from numerics.results.display import Tabular
 from numerics.results.figures import COLOURS
+from numerics.results.giving_up import undecided_at_the_limit
 from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
 from numerics.results.plots import panels
-from numerics.results.solution import JSON_VERSION, AsJson
+from numerics.results.solution import JSON_VERSION, AsJson, Undecided
 from numerics.ridge.networks.build import build, default_method
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.recipe import OWNERS, Recipe, checked
@@ -38,6 +39,12 @@ from numerics.ridge.subject import Dimension, Function, read_subject
 from numerics.support.arguments import whole_number
 from numerics.support.decimals import mean_with_error
 from numerics.support.progress import listening, with_progress
+from numerics.support.time_limit import (
+    check_deadline,
+    clock_deadline,
+    until,
+)
+from numerics.support.workers import running
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,12 +104,13 @@ def least_bound(net: Network, norm: str) -> str | None:
 
 @dataclass(frozen=True)
 class Widths(AsJson, Tabular):
-    """A `Width` in `rows` for each method and number of terms."""
+    """A `Width` in `rows` for each method and number of terms. If some are missing, `message` says why."""
 
     target: str
     activation: str
     seeds: int
     rows: tuple[Width, ...]
+    message: str = ""
 
     def _of(self, method: str) -> list[Width]:
         return [row for row in self.rows if row.method == method]
@@ -130,7 +138,7 @@ class Widths(AsJson, Tabular):
             )
         slopes = {method: None if slope is None else f"{slope:.2f}" for method, slope in self.slopes.items()}
         about = {"target": self.target, "activation": self.activation, "seeds": self.seeds}
-        return {"version": JSON_VERSION, **about, "rows": rows, "slopes": slopes}
+        return {"version": JSON_VERSION, **about, "rows": rows, "slopes": slopes, "message": self.message}
 
     def layout(self) -> TableLayout:
         """The printed table, with a row for each method and width."""
@@ -145,6 +153,7 @@ class Widths(AsJson, Tabular):
         notes = (
             f"{self.activation} networks for {self.target}, over {counted(self.seeds, 'seed')}",
             "Errors are estimates from sampling. The slope is that of log L2 error against log units.",
+            *filter(None, [self.message]),
         )
         headers = plain_headers("method", "terms", "units", "L2 error", "L2 bound", "sup error", "sup bound", "slope")
         return TableLayout(headers, tuple(rows), notes, keys=2, subject="network")
@@ -188,6 +197,7 @@ def error_against_width(
     dimension: Dimension = None,
     domain: Any = None,
     on_cube: bool = False,
+    timeout: float | None = None,
     **options: Any,
 ) -> Widths:
     """Build networks of several widths by several methods, and fit the rates at which their errors fall.
@@ -202,6 +212,7 @@ def error_against_width(
         dimension: As for `network`.
         domain: As for `network`.
         on_cube: As for `network`.
+        timeout: Seconds after which the remaining rows are left out.
         options: `network`'s sparsity, steepness, cells, rounded and polish. Each goes to the method that it belongs to.
 
     Returns:
@@ -209,11 +220,14 @@ def error_against_width(
 
     Raises:
         InputError: As for `network`.
+        Undecided: The time ran out before the first row was done.
 
     >>> round(error_against_width("x^3", [64, 1024], "stratified", seeds=3).slopes["stratified"] * 2) / 2
     -1.5
     """
-    subject = read_subject(function, dimension, domain, on_cube)
+    with running(timeout), undecided_at_the_limit():
+        deadline = clock_deadline()
+        subject = read_subject(function, dimension, domain, on_cube)
     seeds = whole_number("seeds", seeds, 1, MAX_NETWORKS)
     default = default_method(subject, options.get("sparsity"), bool(options.get("polish")))
     if isinstance(methods, str | None):
@@ -229,11 +243,19 @@ def error_against_width(
         raise InputError(f"that asks for {len(recipes) * seeds:,} networks; ask for 1 to {MAX_NETWORKS:,}")
     nets = []
     rows = list[Width]()
-    for recipe, number in with_progress("networks", list(product(recipes, range(seeds)))):
-        with listening(None):  # hides the progress within one network
-            nets.append(build(recipe._replace(seed=recipe.seed + number)))
-            if len(nets) == seeds:
-                rows.append(Width.of(nets))
+    message = ""
+    try:
+        for recipe, number in with_progress("networks", list(product(recipes, range(seeds)))):
+            with until(deadline), undecided_at_the_limit(), listening(None):  # hides the progress within one network
+                nets.append(build(recipe._replace(seed=recipe.seed + number)))
+                row = Width.of(nets) if len(nets) == seeds else None
+                check_deadline()  # a bound is left out if its norm ran out of time
+            if row is not None:
+                rows.append(row)
                 nets = []
+    except Undecided as reason:
+        if not rows:
+            raise
+        message = f"only {len(rows)} of {len(recipes)} rows were finished, since {reason}"
     rows.sort(key=lambda row: (chosen.index(row.method), row.terms))
-    return Widths(str(subject), activation, seeds, tuple(rows))
+    return Widths(str(subject), activation, seeds, tuple(rows), message)

@@ -11,8 +11,9 @@ that a ball supports are reported.
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -29,10 +30,13 @@ from numerics.results.solution import JSON_VERSION, AsJson, json_number
 from numerics.ridge.spectra.parts import NormMethod, PartIntegrals, Value, least_accurate
 from numerics.support.decimals import significant
 from numerics.support.exact import enclose_exact, to_mpf
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, check_deadline, interrupting
+from numerics.support.workers import as_a_task
 
 GUARD_DIGITS = 3
 """The digits that are computed beyond those asked for."""
+
+_OfPart = Callable[[PartIntegrals, int], Value]
 
 
 @dataclass(frozen=True)
@@ -148,32 +152,42 @@ class NormEvaluator:
         self._spectrum = spectrum
         self._digits = digits
         self._fine = digits + GUARD_DIGITS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the spectrum without its parts, which cannot be pickled, and derives them again."""
+        return NormEvaluator, (replace(self._spectrum), self._digits)
+
+    @cached_property
+    def _parts(self) -> list[PartIntegrals]:
         # A product over d coordinates multiplies a series' relative error by d, so the digits of d are added.
-        series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
-        self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
+        series_digits = self._fine + 2 + len(str(self._spectrum.target.dimension))
+        return [PartIntegrals(part, self._fine) for part in self._spectrum.to_digits(series_digits).parts]
 
     def norm(self, order: int) -> Quantity:
-        return self._quantity(self._spectrum.barron_norm(order), (part.norm(order) for part in self._parts))
+        return self._quantity(self._spectrum.barron_norm, PartIntegrals.norm, order)
 
     def mass(self, order: int) -> Quantity:
-        return self._quantity(self._spectrum.mass(order), (part.mass(order) for part in self._parts))
+        return self._quantity(self._spectrum.mass, PartIntegrals.mass, order)
 
-    def _quantity(self, formula: Expr, by_part: Iterable[Value]) -> Quantity:
-        """Evaluate the quantity's `formula`, or if that is no closed form, add up the numerical values `by_part`.
-
-        `by_part` is a generator, so its integrals are computed only if they are needed.
-        """
-        exact = None if isinstance(formula, Unevaluated) else formula
-        if exact is sp.oo:
-            return Quantity(exact, mp.inf, self._digits, NormMethod.CLOSED_FORM)
-        if exact is None:
-            parameters = self._spectrum.target.parameters
-        else:
-            parameters = exact.free_symbols
-        if parameters:
-            return Quantity(exact, mp.nan, 0, _SYMBOLIC)
+    def _quantity(self, formula_of: Callable[[int], Expr], of_part: _OfPart, order: int) -> Quantity:
+        """Evaluate the quantity's formula, or if that is no closed form, add up its numerical value `of_part`."""
+        exact = None
         try:
-            ball, method = self._total(list(by_part)) if exact is None else self._closed(exact)
+            with interrupting():
+                formula = formula_of(order)
+            if formula is sp.oo:
+                return Quantity(formula, mp.inf, self._digits, NormMethod.CLOSED_FORM)
+            if isinstance(formula, Unevaluated):
+                parameters = self._spectrum.target.parameters
+            else:
+                exact = formula
+                parameters = formula.free_symbols
+            if parameters:
+                return Quantity(exact, mp.nan, 0, _SYMBOLIC)
+            if exact is None:
+                ball, method = as_a_task(NormEvaluator._total, self, of_part, order)
+            else:
+                ball, method = as_a_task(NormEvaluator._closed, self, exact)
         except Unsettled as reason:
             return Quantity(exact, mp.nan, 0, str(reason))
         return quantity_of(exact, ball, method, self._digits)
@@ -181,7 +195,9 @@ class NormEvaluator:
     def _closed(self, exact: Expr) -> Value:
         return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), NormMethod.CLOSED_FORM)
 
-    def _total(self, values: list[Value]) -> Value:
+    def _total(self, of_part: _OfPart, order: int) -> Value:
+        check_deadline()
+        values = [of_part(part, order) for part in self._parts]
         with working_precision(bits_for(self._fine) + 64):  # spare bits, so that adding loses no digit
             total = sum((value.ball for value in values), arb(0))
         return Value(total, least_accurate([NormMethod.SERIES, *(value.method for value in values)]))

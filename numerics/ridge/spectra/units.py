@@ -45,7 +45,7 @@ from numerics.ridge.spectra.lines import wave_mass_program
 from numerics.ridge.spectra.parts import PartIntegrals
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled
 
 Labels = NDArray[np.int64]
 
@@ -223,6 +223,8 @@ def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[UnitSource], 
         masses = [float(part.mass(order).ball) for part in integrals]
         kept = [(part, mass) for part, mass in zip(integrals, masses, strict=True) if not mass <= 1e-12 * sum(masses)]
         frequencies = [float(part.norm(2).ball / part.norm(1).ball) for part, _ in kept]
+    except OutOfTime:
+        raise
     except Unsettled as reason:
         raise InputError(f"the target's measure cannot be tabulated, since {reason}; use a tamer target") from reason
     if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):  # its square must fit in float64

@@ -4,11 +4,11 @@ import itertools
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from helpers.endless import spin
 
 import derive
 import numerics
@@ -131,7 +131,7 @@ def test_the_index_of_models_is_true():
     "command", ["table {} delta=1,2 mu=1", "simulate {} delta=1 mu=1", "verify {} m>0 delta=1 mu=1"]
 )
 def test_the_time_limit_covers_the_derivation(run, tmp_path, monkeypatch, command):
-    monkeypatch.setattr("derive.modelfiles.reading.model_from_text", lambda *_: time.sleep(30))
+    monkeypatch.setattr("derive.modelfiles.reading.model_from_text", lambda *_: spin())
     (tmp_path / "slow.toml").write_text("")
     result = run(command.format(tmp_path / "slow.toml"), "--timeout", "0.1")
     assert (result.status, "while deriving" in result.err) == (3, True)

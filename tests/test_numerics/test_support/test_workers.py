@@ -15,7 +15,8 @@ import derive
 import numerics
 from numerics.support.workers import map_on_workers, running
 
-DERIVE = [sys.executable, "-c", "import sys; from numerics.cli.main import main; sys.exit(main())"]
+PROGRESS_AT_ONCE = "from numerics.cli import main, progress; progress._QUIET_SECONDS = 0"
+DERIVE = [sys.executable, "-c", f"{PROGRESS_AT_ONCE}; progress._SECONDS_BETWEEN_LINES = 0.1; exit(main.main())"]
 POINT = {"delta": 2, "mu": 1, "tau": 1}
 
 
@@ -55,7 +56,7 @@ def cluster(tmp_path):
     try:
         with distributed.Client(scheduler_file=str(file), timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-            yield client, processes[1]
+            yield client, *processes[:2]
     finally:
         for process in processes:
             process.kill()
@@ -64,7 +65,7 @@ def cluster(tmp_path):
 
 @pytest.mark.long
 def test_a_cluster_gives_the_same_table_when_a_worker_is_killed(cluster):
-    client, victim = cluster
+    client, _, victim = cluster
     grid, was_busy = {**POINT, "delta": "1:4:200"}, threading.Event()
 
     def kill_when_both_are_busy():
@@ -83,6 +84,22 @@ def test_a_cluster_gives_the_same_table_when_a_worker_is_killed(cluster):
     assert table.to_json() == numerics.sweep("soft-svm", grid, 200, True).to_json()
     simulated = numerics.simulate("soft-svm", POINT, 30, 4, scheduler=client.scheduler.address)
     assert simulated.values == numerics.simulate("soft-svm", POINT, 30, 4).values
+
+
+@pytest.mark.long
+def test_a_lost_scheduler_costs_no_finished_row_and_gets_one_line(cluster):
+    client, scheduler, _ = cluster
+    line = (
+        f"table soft-svm delta=1:4:1000 mu=1 tau=1 --digits 300 --columns error --scheduler {client.scheduler.address}"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*DERIVE, *line.split(), "--format", "csv"], **pipes) as process:
+        next(text for text in process.stderr if text.startswith("points at high") and ": 0 of" not in text)
+        scheduler.kill()
+        rows = process.stdout.read().splitlines()
+        (message,) = [text for text in process.stderr if not text.startswith("points at high")]
+    assert (process.returncode, "solved" in rows[1], "undecided" in rows[-1]) == (3, True, True)
+    assert "scheduler was lost" in message
 
 
 @pytest.mark.parametrize(
