@@ -49,18 +49,21 @@ CHECKED = Accuracy(move=0.38, reach=8.8, most_tail=4 * UNIT, waves=_WAVES)
 ROUGH = Accuracy(move=0.7, reach=6.6, most_tail=1e-7, waves=_WAVES[:2])
 """For integrals that only steer a Newton step. There a chance agreement does no harm."""
 
+SMALLEST_SIZE = 1e-280
+"""An integral of a smaller size may have lost its mass to underflow, and is left to the adaptive rule."""
+
 _ROUGH_GAP = 1e-2
 """The relative gap allowed where nothing is checked. The worst integrals are a Jacobian's, which need few digits."""
 _LEAST_SHARE = 1e-5
 """The error is taken to be at least this share of the gap. Poles at ±πi leave 5e-12 of it, and at ±πi/2 leave 2e-6."""
-_SMALLEST_SIZE = 1e-300
+_NEARLY_0 = 1e-300
 
 
 def gap_of(waves: Floats, size: Floats) -> Floats:
     """The gap of a sum, from the sums with all but the first of `Accuracy.waves`."""
     if len(waves) == 1:
         return np.asarray(np.abs(waves[0]))
-    alternating, cosine, sine = waves / (size + _SMALLEST_SIZE)
+    alternating, cosine, sine = waves / (size + _NEARLY_0)
     by_thirds = np.sqrt(cosine * cosine + sine * sine)
     return np.asarray(size * np.maximum(np.abs(alternating), by_thirds * np.sqrt(by_thirds)))
 
@@ -69,7 +72,7 @@ def error_of(gap: Floats, size: Floats, is_gentle: bool) -> Floats:
     """The estimate of a sum's error, apart from its rounding and its tails."""
     if not is_gentle:
         return gap
-    return np.asarray(gap * np.maximum((gap / (size + _SMALLEST_SIZE)) ** (GAIN - 1), _LEAST_SHARE))
+    return np.asarray(gap * np.maximum((gap / (size + _NEARLY_0)) ** (GAIN - 1), _LEAST_SHARE))
 
 
 def is_accurate(error: Floats, size: Floats, rounding: Floats) -> Any:

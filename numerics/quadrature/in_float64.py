@@ -73,9 +73,12 @@ class FloatIntegrator:
         self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
         self._features = Features(integrands)
         self._tails = FloatTails(integrands)
-        # For each result that the formula wants: whether it is an error or a value, and the index of its body.
-        operations = (integrands.graph.operations[member] for member in integrands.members)
-        self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
+        # For each result that the formula wants: whether it is an error or a value, and its row among those.
+        self._results = []
+        for member in integrands.members:
+            name, (body, *_), _ = integrands.graph.operations[member]
+            is_error = name == "integral_error"
+            self._results.append((is_error, list(integrands.roundings if is_error else integrands.bodies).index(body)))
 
     # Each rule is compiled only when some point needs it.
 
@@ -109,13 +112,18 @@ class FloatIntegrator:
     def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
         """The integrals and errors that the formula wants, in the shape to which the arguments broadcast."""
         shape, scales, flat = flattened(scale, given)
-        results = np.full((2, self._count, scales.size), np.nan)
         points = np.arange(scales.size)
         if self._trapezoid is not None:
-            results, is_open = self._trapezoid(flat, scales.size)
-            points = points[is_open]
-        if points.size and self._features.is_smooth_on_the_line:
-            results[:, :, points], is_open = self._stretched(scales[points], at_points(flat, points))
+            values, errors, is_open = self._trapezoid(flat, scales.size)
+        elif self._features.is_smooth_on_the_line:
+            values, errors, is_open = self._stretched(scales, flat)
+        else:
+            values = np.empty((self._count, scales.size))
+            errors = np.empty((len(self._checked), scales.size))
+            is_open = slice(None)
+        points = points[is_open]
+        if points.size and self._trapezoid is not None:
+            values[:, points], errors[:, points], is_open = self._stretched(scales[points], at_points(flat, points))
             points = points[is_open]
         depths = _DEPTHS_WITH_COUNTS if self._tails.has_counts else _DEPTHS
         # An exponential can hide a second hump far out, so then the narrowest window is skipped.
@@ -124,10 +132,10 @@ class FloatIntegrator:
             if not points.size:
                 break
             own = at_points(flat, points)
-            results[:, :, points], cut_short = self._integrate(scales[points], lower, upper, own, depth)
+            (values[:, points], all_errors), cut_short = self._integrate(scales[points], lower, upper, own, depth)
+            errors[:, points] = all_errors[self._checked]
             points = points[cut_short]
-        values, errors = results
-        return [(errors if is_error else values)[body].reshape(shape)[()] for is_error, body in self._results]
+        return [(errors if is_error else values)[row].reshape(shape)[()] for is_error, row in self._results]
 
     def panels(self, given: Sequence[Any]) -> Panels:
         """The first panels of a mean over a standard normal, at one point."""

@@ -90,14 +90,22 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
 
 
+def stacked(values: Sequence[Any], shape: tuple[int, ...]) -> Floats:
+    """A program's results, each broadcast to a shape, along a new first axis."""
+    rows = np.empty((len(values), *shape))
+    for index, value in enumerate(values):
+        rows[index] = value
+    return rows
+
+
 def flattened(scale: Any, given: Sequence[Any]) -> tuple[tuple[int, ...], Floats, list[Any]]:
     """The shape to which an integral's inputs broadcast, and those inputs with one entry for each point in it."""
-    shape = np.broadcast_shapes(np.shape(scale), *{value.shape for value in given if is_array(value)})
+    shapes = {value.shape for value in (scale, *given) if is_array(value)}
+    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
     def flat(value: Any) -> Floats:
-        entries = np.empty(shape)
-        entries[...] = value
-        return entries.ravel()
+        entries = value if is_array(value) and value.shape == shape else np.full(shape, value, dtype=float)
+        return np.asarray(entries.ravel())
 
     return shape, flat(scale), [flat(value) if is_array(value) else value for value in given]
 

@@ -20,7 +20,16 @@ import numpy as np
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
-from numerics.quadrature.even_sums import CHECKED, PERIOD, ROUGH, error_of, gap_of, is_accurate, is_good_for_a_step
+from numerics.quadrature.even_sums import (
+    CHECKED,
+    PERIOD,
+    ROUGH,
+    SMALLEST_SIZE,
+    error_of,
+    gap_of,
+    is_accurate,
+    is_good_for_a_step,
+)
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
 from numerics.quadrature.panels import at_points, is_array
@@ -43,10 +52,14 @@ _BLOCK = 2000
 """The columns that are evaluated at once, to fit the processor's cache."""
 _SPARSE = 3
 """The rounding error is integrated on every third node, unless it contains the errors of inner means."""
+_EDGE_ROWS = np.array([[0], [PERIOD - 1]])
 
 
 class _Sums(NamedTuple):
-    """What the nodes show. The last axis is for the points, and the first for the bodies."""
+    """What the nodes show. The last axis is for the points, and the first for the bodies.
+
+    Only `value` has all the bodies. The rest have the checked ones, or all if there are none.
+    """
 
     value: Floats
     gap: Floats
@@ -84,10 +97,11 @@ class StretchedTrapezoid:
             slopes = along(graph, features.tilting, {inputs[0]: graph.one} | dict.fromkeys(inputs[1:], graph.zero))
             self._tilts = compile_graph(graph, inputs, [slopes[line] for line in features.tilting], primitives)
 
-    def __call__(self, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any]:
-        """The integrals and their errors at each point, and a mask of the points that need another method."""
+    def __call__(self, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any]:
+        """At each point: the integrals, the checked ones' errors, and a mask of those that need another method."""
         count = len(scale)
-        results = np.full((2, self._count, count), np.nan)
+        values = np.empty((self._count, count))
+        errors = np.empty((len(self._checked), count))
         is_open = np.ones(count, dtype=bool)
         reach = np.full(count, self._accuracy.reach + _MARGIN)
         if self._tilts is not None:
@@ -96,80 +110,76 @@ class StretchedTrapezoid:
         # Without the trust that a gentle body earns, the rule with every other node must be accurate too.
         move = np.full(count, self._accuracy.move / (_FINER if self._checked and not self._features.is_gentle else 1))
         points = np.arange(count)
+        own = given
         for _ in range(_TRIES):
-            stretch, distance = self._nodes.stretch(scale[points], reach[points], at_points(given, points))
+            stretch, distance = self._nodes.stretch(scale[points], reach[points], own)
             groups = np.ceil(distance / (PERIOD * move[points]))
             is_cheap = groups <= _MOST_GROUPS
-            points = points[is_cheap]
+            if not is_cheap.all():
+                points = points[is_cheap]
+                stretch = stretch.where(is_cheap)
+                own = at_points(given, points)
             if not points.size:
                 break
-            own = at_points(given, points)
-            sums = self._sums(stretch.where(is_cheap), groups[is_cheap].astype(np.intp), own)
-            errors, is_fine, is_covered = self._judged(sums, scale[points], own)
-            results[:, :, points] = sums.value, errors
-            is_open[points] = ~(is_fine & is_covered)
+            sums = self._sums(stretch, groups[is_cheap].astype(np.intp), own)
+            values[:, points] = sums.value
+            errors[:, points], is_fine, is_covered = self._judged(sums, scale[points], own)
+            is_above_underflow = sums.size[0] > SMALLEST_SIZE
+            is_open[points] = ~(is_fine & is_covered & is_above_underflow)
+            if not is_open.any():
+                break
             move[points[~is_fine]] /= _FINER
             reach[points[~is_covered]] += _WIDER
-            is_above_underflow = sums.size[0] > 1e-280
-            is_open[points[~is_above_underflow]] = True
             points = points[is_open[points] & is_above_underflow]
             if not points.size:
                 break
-        return results, is_open
+            own = at_points(given, points)
+        return values, errors, is_open
 
     def _judged(self, sums: _Sums, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any, Any]:
         """The errors, whether each point's step is short enough, and whether its window is wide enough."""
-        checked = self._checked
+        size = sums.size
         lower, upper = sums.edges
         # A body falls at least as the weight does, and the window has over a dozen of the weight's deviations.
         tail = sums.at_edges.sum(axis=1) * ((upper - lower) / 12)
-        if not checked:
-            is_covered = (tail <= ROUGH.most_tail * sums.size).all(axis=0)
-            return sums.gap, is_good_for_a_step(sums.gap, sums.size) & sums.is_resolved, is_covered
+        if not self._checked:
+            return sums.rounding, is_good_for_a_step(sums.gap, size), (tail <= ROUGH.most_tail * size).all(axis=0)
         position = self._nodes.arguments(sums.edges, given)[0]
-        beyond = self._tails.beyond(sums.edges, scale, SIDES * position, sums.at_edges[checked], given)
-        size = sums.size[checked]
-        tail = tail[checked] + beyond.sum(axis=1)
-        error = error_of(sums.gap[checked], size, self._features.is_gentle)
-        errors = sums.gap.copy()
-        errors[checked] = error + tail + sums.rounding + 4 * UNIT * size
+        tail += self._tails.beyond(sums.edges, scale, SIDES * position, sums.at_edges, given).sum(axis=1)
+        error = error_of(sums.gap, size, self._features.is_gentle)
+        is_fine = is_accurate(error, size, sums.rounding) & sums.is_resolved
         is_covered = ~(tail > CHECKED.most_tail * size + sums.rounding).any(axis=0)
-        return errors, is_accurate(error, size, sums.rounding) & sums.is_resolved, is_covered
+        return error + tail + sums.rounding + 4 * UNIT * size, is_fine, is_covered
 
     def _sums(self, stretch: Stretch, groups: Any, given: Sequence[Any]) -> _Sums:
+        if groups.sum() <= _BLOCK:
+            return self._in_block(stretch, groups, given)
         parts = [self._in_block(stretch.where(run), groups[run], at_points(given, run)) for run in _runs(groups)]
         return _Sums(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
     def _in_block(self, stretch: Stretch, groups: Any, given: Sequence[Any]) -> _Sums:
         check_deadline()
         z, weights = stretch.nodes(groups)
-        starts = np.cumsum(groups) - groups
-        ends = starts + groups - 1
+        ends = groups.cumsum()
+        starts = ends - groups
         own = [value.repeat(groups) if is_array(value) else value for value in given]
         terms = _weighted(self._bodies(z, *own), weights)
-        bodies = terms[: self._count]
-        waves = np.add.reduceat(self._accuracy.waves @ bodies, starts, axis=2).transpose(1, 0, 2)
-        np.abs(bodies, out=bodies)
-        sizes = np.add.reduceat(terms.sum(axis=1), starts, axis=1)
-        size = sizes[: self._count]
-        rounding = sizes[self._count :]
+        totals = np.add.reduceat(terms.sum(axis=1), starts, axis=1)
+        rounding = totals[self._count :]
         if self._roundings is not None:
             sparse = _weighted(self._roundings(z[::_SPARSE], *own), weights[::_SPARSE])
             # An estimate needs few nodes, if it is then taken generously.
             rounding = 1.2 * _SPARSE * np.add.reduceat(sparse.sum(axis=1), starts, axis=1)
+        watched = terms[self._checked] if self._checked else terms
+        waves = np.add.reduceat(self._accuracy.waves[1:] @ watched, starts, axis=2).transpose(1, 0, 2)
+        np.abs(watched, out=watched)
+        size = np.add.reduceat(watched.sum(axis=1), starts, axis=1)
         is_resolved = np.ones(len(groups), dtype=bool)
         if self._checked:
             is_resolved = np.maximum.reduceat(self._nodes.longest_move(z, own), starts) <= SLACK * CHECKED.move
-        at_edges = ([0], [PERIOD - 1]), (starts, ends)
-        return _Sums(
-            value=waves[0],
-            gap=gap_of(waves[1:], size),
-            size=size,
-            at_edges=bodies[:, *at_edges] / weights[at_edges],
-            rounding=rounding,
-            edges=z[at_edges],
-            is_resolved=is_resolved,
-        )
+        edges = _EDGE_ROWS, np.array([starts, ends - 1])
+        at_edges = watched[:, *edges] / weights[edges]
+        return _Sums(totals[: self._count], gap_of(waves, size), size, at_edges, rounding, z[edges], is_resolved)
 
 
 def _weighted(values: Sequence[Any], weights: Floats) -> Floats:

@@ -26,6 +26,7 @@ from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.even_sums import PERIOD
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES
+from numerics.quadrature.panels import stacked
 from numerics.support.float64 import Floats
 
 SLACK = 1.2
@@ -94,7 +95,7 @@ class StretchedNodes:
 
     def arguments(self, z: Floats, given: Sequence[Any]) -> Floats:
         """The position and the other arguments at z, stacked along a new first axis."""
-        return _stacked(self._arguments(z, *self._inner, *given), z.shape)
+        return stacked(self._arguments(z, *self._inner, *given), z.shape)
 
     def _dip_slope(self, z: Floats, given: Sequence[Any]) -> Floats | None:
         """The slope of an argument whose sigmoid has poles as near to z as any dip or pole is; None if there is none.
@@ -103,7 +104,7 @@ class StretchedNodes:
         """
         if self._curvatures is None:
             return None
-        curvatures = _stacked(self._curvatures(z, *self._inner, *given), z.shape)
+        curvatures = stacked(self._curvatures(z, *self._inner, *given), z.shape)
         return np.asarray(math.pi * np.sqrt(np.abs(curvatures).max(axis=0) / 2))
 
     def stretch(
@@ -193,13 +194,6 @@ class StretchedNodes:
             last_miss = np.where(is_fast, np.abs(miss), np.inf)
             z = np.where(is_going, newton, z)
         return np.where(np.abs(miss) <= _OVERSHOOT / 2, z, np.nan)
-
-
-def _stacked(values: Sequence[Any], shape: tuple[int, ...]) -> Floats:
-    stacked = np.empty((len(values), *shape))
-    for row, value in zip(stacked, values, strict=True):
-        row[...] = value
-    return stacked
 
 
 def _squared_movement(arguments: Floats) -> Floats:

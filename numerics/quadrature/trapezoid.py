@@ -15,24 +15,34 @@ For example, c·z·φ(z)·sigmoid(a + bz), with the normal density φ, has the c
 kernel sigmoid(a + bz).
 
 A larger |b| needs a shorter step. So that many points can share their nodes, the step is a tuned constant over 2^(k/3),
-for a whole number k ≥ 0, the point's *level*. It starts as the least k for which every |b| is at most 2^(k/3).
+for a whole number k ≥ 0, the point's *level*. It starts as the least k for which every |b| is at most 2^(k/3). The nodes
+spread out a little in the tails, where φ makes up for a longer step.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, reduce
-from itertools import pairwise
-from typing import Any
+from functools import lru_cache, partial, reduce
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
-from numerics.quadrature.even_sums import CHECKED, PERIOD, ROUGH, error_of, gap_of, is_accurate, is_good_for_a_step
+from numerics.quadrature.even_sums import (
+    CHECKED,
+    PERIOD,
+    ROUGH,
+    SMALLEST_SIZE,
+    error_of,
+    gap_of,
+    is_accurate,
+    is_good_for_a_step,
+)
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
-from numerics.quadrature.panels import at_points
+from numerics.quadrature.panels import at_points, is_array, stacked
 from numerics.quadrature.separation import Separated
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
@@ -40,6 +50,9 @@ from numerics.support.time_limit import check_deadline
 # At level k the slopes are at most 2^(k/3).
 _LEVELS_TO_DOUBLE = 3
 _LEVELS = 10
+# The nodes spread out beyond this many deviations over the slope, but not within the least width. Both are tuned.
+_WIDTH = 6.5
+_LEAST_WIDTH = 4.5
 _MOST_TILT = 4
 """A kernel like exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
 _BLOCK = 32_000
@@ -48,6 +61,46 @@ _SPARSE = 6
 """The rounding error is integrated on every sixth node."""
 _NOT_GENTLE = 0.68
 """The factor on the step where the rule with every other node must be accurate too."""
+
+
+class _Rule(NamedTuple):
+    """The rule of one level.
+
+    Attributes:
+        nodes: A column of values of z.
+        rows: For each kernel, the rows to multiply it by, as `_Layout` lists them.
+        for_rounding: The row that integrates a rounding error from every sixth node.
+    """
+
+    nodes: Floats
+    rows: list[Floats]
+    for_rounding: Floats
+
+
+class _Layout:
+    """The sums that are taken of each kernel, and where each term finds its own.
+
+    Every term has a row for its integral. A *watched* term has further rows for its gap, its size, and its size at the
+    two end nodes. The terms of the `deciding` bodies are watched.
+
+    Attributes:
+        rows: For each kernel, the pairs (kind of row, weight). The kinds are the waves, then the two sizes.
+        spans: Each kernel's place among the rows of all.
+        of_terms: Each term's row.
+        watched: The indices of the watched terms.
+        of_watched: By kind but the first, each watched term's row.
+    """
+
+    def __init__(self, parts: Separated, deciding: list[int], kinds: int) -> None:
+        terms = parts.terms
+        self.watched = [index for index, term in enumerate(terms) if term.body in deciding]
+        of_terms = [(term.kernel, 0, term.weight) for term in terms]
+        of_watched = [[(terms[i].kernel, kind, terms[i].weight) for i in self.watched] for kind in range(1, kinds)]
+        places = {row: place for place, row in enumerate(sorted({*of_terms, *chain(*of_watched)}))}
+        self.rows = [[row[1:] for row in places if row[0] == kernel] for kernel in range(len(parts.kernels))]
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(map(len, self.rows), initial=0))]
+        self.of_terms = np.array([places[row] for row in of_terms])
+        self.of_watched = np.array([[places[row] for row in rows] for rows in of_watched])
 
 
 class Trapezoid:
@@ -65,111 +118,120 @@ class Trapezoid:
         graph = integrands.graph
         z = integrands.variable
         given = integrands.given
-        bodies, self._weight_of_term, self._kernel_of_term = np.array(parts.terms).T
-        self._first_terms = np.searchsorted(bodies, range(len(integrands.bodies)))
         self._is_gentle = features.is_gentle
         self._is_signed = [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
-        self._count = len(integrands.bodies)
         self._checked = list(map(integrands.bodies.index, integrands.roundings))
         self._accuracy = CHECKED if self._checked else ROUGH
         self._move = self._accuracy.move * (_NOT_GENTLE if self._checked and not self._is_gentle else 1)
+        # If no body is checked, the first to use each kernel decides whether the rule is good enough.
+        deciding = self._checked or sorted(set({term.kernel: term.body for term in reversed(parts.terms)}.values()))
+        self._layout = _Layout(parts, deciding, len(self._accuracy.waves) + 2)
+        # These matrices of 0 and 1 add up the terms of each body, and the watched terms of each deciding body.
+        self._by_body = np.equal.outer(range(len(integrands.bodies)), [term.body for term in parts.terms]) * 1.0
+        self._by_deciding = self._by_body[deciding][:, self._layout.watched]
         slopes = along(graph, features.graded, {z: graph.one} | dict.fromkeys(given, graph.zero))
-        self._slopes, self._coefficients, self._kernels, self._roundings = (
-            compile_graph(graph, [z, *given], nodes, primitives)
-            for nodes in (
-                [slopes[line] for line in features.graded],
-                parts.coefficients,
-                parts.kernels,
-                list(integrands.roundings.values()),
-            )
-        )
+        steepest = reduce(partial(graph.apply, "max"), {graph.absolute(slopes[line]) for line in features.graded})
+        self._constants = compile_graph(graph, [z, *given], [steepest, *parts.coefficients], primitives)
+        self._kernels = compile_graph(graph, [z, *given], parts.kernels, primitives)
+        if self._checked:
+            self._roundings = compile_graph(graph, [z, *given], list(integrands.roundings.values()), primitives)
         weights = [reduce(graph.multiply, factors, graph.one) for factors in parts.weights]
         self._weights = compile_graph(graph, [z], weights, primitives)
         self._rule = lru_cache(maxsize=_LEVELS)(self._make_rule)
 
-    def _make_rule(self, level: int) -> tuple[Floats, Floats]:
-        """The nodes, and blocks of rows to multiply a kernel by. Each block has a row for each weight.
-
-        The first blocks give the integral and its gap. The last two give the size, and the size at the two end nodes.
-        """
+    def _make_rule(self, level: int) -> _Rule:
         slope = 2 ** (level / _LEVELS_TO_DOUBLE)
-        step = self._move / slope
-        half = math.ceil((self._accuracy.reach + min(slope, _MOST_TILT)) / step)
+        # The stretch is z = width·sinh(u), with even steps in u.
+        width = max(_LEAST_WIDTH, _WIDTH / slope)
+        step = self._move / slope / width
+        half = math.ceil(math.asinh((self._accuracy.reach + min(slope, _MOST_TILT)) / width) / step)
         counts = np.arange(-half, half + 1)
-        z = np.asarray(counts * step, dtype=float)
-        weights = np.array([np.broadcast_to(weight, z.shape) for weight in self._weights(z)])
-        sizes = np.abs(weights)
-        at_ends = np.where(abs(counts) == half, 1.0, 0.0)
-        waves = self._accuracy.waves[:, None, counts % PERIOD] * (weights * step)
-        return z, np.vstack([*waves, sizes * step, sizes * at_ends])
+        z = width * np.sinh(counts * step)
+        steps = width * step * np.cosh(counts * step)
+        weights = stacked(self._weights(z), z.shape)
+        waves = self._accuracy.waves[:, None, counts % PERIOD] * (weights * steps)
+        kinds = np.array([*waves, np.abs(weights) * steps, np.abs(weights) * (abs(counts) == half)])
+        rows = [kinds[tuple(zip(*own, strict=True))] for own in self._layout.rows]
+        # An estimate needs few nodes, if it is then taken generously.
+        return _Rule(z[:, None], rows, for_rounding=1.2 * _SPARSE * steps[::_SPARSE])
 
-    def __call__(self, given: Sequence[Any], count: int) -> tuple[Floats, Any]:
-        """The integrals and their errors at `count` points, and a mask of the points that need another method."""
-        slope = reduce(np.maximum, map(np.abs, self._slopes(0.0, *given)), np.ones(count))
-        levels = np.ceil(np.log2(slope) * _LEVELS_TO_DOUBLE)
-        results = np.empty((2, self._count, count))
+    def __call__(self, given: Sequence[Any], count: int) -> tuple[Floats, Floats, Any]:
+        """At `count` points: the integrals, the checked ones' errors, and a mask of those that need another method."""
+        constants = stacked(self._constants(0.0, *given), (count,))
+        levels = np.ceil(np.log2(constants[0]) * _LEVELS_TO_DOUBLE)
+        values = np.empty((len(self._by_body), count))
+        errors = np.empty((len(self._checked), count))
         is_open = np.ones(count, dtype=bool)
-        checked = self._checked
         points = np.flatnonzero(levels < _LEVELS)
         while points.size:
-            points = points[np.argsort(levels[points], kind="stable")]
-            own = at_points(given, points)
-            value, error, size, tail, rounding = self._integrate(levels[points], own)
-            if checked:
-                tail[checked] += self._beyond_the_nodes(levels[points], own)
-                error[checked] = error_of(error[checked], size[checked], self._is_gentle)
-                is_rough = ~is_accurate(error[checked], size[checked], rounding[checked])
-            else:
-                is_rough = ~is_good_for_a_step(error, size)
-            results[:, :, points] = value, error + tail + rounding + 4 * UNIT * size  # the 4 is a tuned allowance
-            is_above_underflow = size[0] > 1e-280
-            is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & is_above_underflow
-            is_open[points] = is_rough | ~is_covered
+            points = points[levels[points].argsort(kind="stable")]
+            value, error, is_fine, is_covered = self._integrate(
+                levels[points], constants[1:].take(points, 1), at_points(given, points)
+            )
+            values[:, points] = value
+            errors[:, points] = error
+            is_open[points] = ~(is_fine & is_covered)
             # A point whose only fault is its gap tries again with a finer step.
+            points = points[is_covered & ~is_fine]
             levels[points] += 2
-            points = points[is_rough & is_covered & (levels[points] < _LEVELS)]
-        return results, is_open
+            points = points[levels[points] < _LEVELS]
+        return values, errors, is_open
+
+    def _integrate(self, levels: Floats, coefficients: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any, Any]:
+        """The integrals, the errors, whether each point's step is short enough, and whether its nodes reach far enough."""
+        layout = self._layout
+        sums, rounding = self._sums(levels, given)
+        values = self._by_body @ (coefficients * sums[layout.of_terms])
+        watched = sums[layout.of_watched]
+        watched *= coefficients[layout.watched]
+        np.abs(watched[-2:], out=watched[-2:])
+        watched = self._by_deciding @ watched
+        size, tail = watched[-2:]
+        gap = gap_of(watched[:-2], size)
+        if self._checked:
+            tail += self._beyond_the_nodes(levels, given)
+            error = error_of(gap, size, self._is_gentle)
+            errors = error + tail + rounding + 4 * UNIT * size  # the 4 is a tuned allowance
+            is_fine = is_accurate(error, size, rounding)
+        else:
+            errors = rounding
+            is_fine = is_good_for_a_step(gap, size)
+        is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & (size[0] > SMALLEST_SIZE)
+        return values, errors, is_fine, is_covered & np.isfinite(values[0])
 
     def _beyond_the_nodes(self, levels: Floats, given: Sequence[Any]) -> Floats:
         """For each checked body and point, a bound on both tails."""
         out = CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
         return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
-    def _integrate(self, levels: Floats, given: Sequence[Any]) -> tuple[Floats, ...]:
-        """For each body and point: the integral, its gap, its size, its size at the end nodes, and its rounding."""
-        count = len(levels)
-        _, first_weights = self._rule(0)
-        rows = len(first_weights)
-        waves = len(self._accuracy.waves)
-        size_rows = slice(rows * waves // (waves + 2), rows)
-        sums = np.empty((len(self._is_signed), rows, count))
-        roundings = np.zeros((self._count, count))
-        for z, weights, block in self._blocks(levels):
+    def _sums(self, levels: Floats, given: Sequence[Any]) -> tuple[Floats, Floats]:
+        """For each point: the sums that `_Layout` lists, and the checked bodies' roundings."""
+        layout = self._layout
+        sums = np.empty((layout.spans[-1].stop, len(levels)))
+        roundings = np.empty((len(self._checked), len(levels)))
+        for rule, block in self._blocks(levels):
             own = at_points(given, block)
-            for index, kernel in enumerate(self._kernels(z[:, None], *own)):
-                if not np.ndim(kernel):
-                    kernel = np.full((len(z), 1), kernel)
-                sums[index, :, block] = weights @ kernel
+            for index, kernel in enumerate(self._kernels(rule.nodes, *own)):
+                if not is_array(kernel):
+                    kernel = np.full(rule.nodes.shape, kernel)
+                rows = rule.rows[index]
+                of_kernel = sums[layout.spans[index], block]
+                of_kernel[:] = rows @ kernel
                 if self._is_signed[index]:
-                    sums[index, size_rows, block] = weights[size_rows] @ np.abs(kernel)
-            for body, rounding in zip(self._checked, self._roundings(z[::_SPARSE, None], *own), strict=True):
-                # An estimate needs few nodes, if it is then taken generously.
-                roundings[body, block] = 1.2 * _SPARSE * (z[1] - z[0]) * np.sum(rounding, axis=0)
-        terms = sums.reshape(len(sums), waves + 2, -1, count)[self._kernel_of_term, :, self._weight_of_term]
-        for term, coefficient in zip(terms, self._coefficients(0.0, *given), strict=True):
-            term *= coefficient
-        np.abs(terms[:, waves:], out=terms[:, waves:])
-        totals = np.array([own.sum(axis=0) for own in np.split(terms, self._first_terms[1:])]).transpose(1, 0, 2)
-        value, *_, size, at_ends = totals
-        return value, gap_of(totals[1:waves], size), size, at_ends, roundings
+                    is_size = [kind >= len(self._accuracy.waves) for kind, _ in layout.rows[index]]
+                    of_kernel[is_size] = rows[is_size] @ np.abs(kernel)
+            if self._checked:
+                for row, rounding in zip(roundings, self._roundings(rule.nodes[::_SPARSE], *own), strict=True):
+                    row[block] = rule.for_rounding @ rounding
+        return sums, roundings
 
-    def _blocks(self, levels: Floats) -> Iterator[tuple[Floats, Floats, slice]]:
+    def _blocks(self, levels: Floats) -> Iterator[tuple[_Rule, slice]]:
         """Runs of points that share a rule, and whose kernels fit the processor's cache. The levels are in order."""
         level_starts = np.searchsorted(levels, range(_LEVELS + 1)).tolist()
         for level, (first, last) in enumerate(pairwise(level_starts)):
             if first < last:
-                z, weights = self._rule(level)
-                length = _BLOCK // len(z)
+                rule = self._rule(level)
+                length = _BLOCK // len(rule.nodes)
                 for start in range(first, last, length):
                     check_deadline()
-                    yield z, weights, slice(start, min(start + length, last))
+                    yield rule, slice(start, min(start + length, last))
