@@ -45,6 +45,7 @@ class Graph:
     def __init__(self) -> None:
         self.operations: list[Operation] = []
         self._nodes: dict[Operation, Node] = {}
+        self._numbers: dict[int | Fraction, Node] = {}
         self._tables: list[Numbers] = []
         self._newest_input: list[Node] = []
         self._free: list[int] = []
@@ -71,7 +72,9 @@ class Graph:
         return self._free[node]
 
     def number(self, value: int | Fraction) -> Node:
-        return self._intern(Operation("number", value=Fraction(value)))
+        if value not in self._numbers:
+            self._numbers[value] = self._intern(Operation("number", value=Fraction(value)))
+        return self._numbers[value]
 
     def table(self, numbers: Numbers) -> Node:
         """The node of a list of numbers."""
@@ -179,15 +182,20 @@ class Graph:
     def needed_by(self, outputs: list[Node], given: Container[Node] = ()) -> list[Node]:
         """The nodes that the outputs depend on, in evaluation order, not looking behind those given."""
         needed = set(outputs)
-        for node in range(max(outputs, default=-1), -1, -1):
-            if node in needed and node not in given:
-                needed.update(self.operations[node].arguments)
+        pending = list(needed)
+        while pending:
+            node = pending.pop()
+            if node not in given:
+                for argument in self.operations[node].arguments:
+                    if argument not in needed:
+                        needed.add(argument)
+                        pending.append(argument)
         return sorted(needed)
 
     def _negated(self, node: Node) -> Node | None:
         """x if the node is -x. Signs move outwards, where sums absorb them at no cost."""
         name, arguments, value = self.operations[node]
-        if name == "number" and value is not None and value < 0:
+        if name == "number" and value is not None and value.numerator < 0:
             return self.number(-value)
         return arguments[0] if name == "negate" else None
 
@@ -199,7 +207,7 @@ class Graph:
         node = len(self.operations)
         self._nodes[operation] = node
         self.operations.append(operation)
-        inputs = (self._newest_input[argument] for argument in operation.arguments)
+        inputs = map(self._newest_input.__getitem__, operation.arguments)
         self._newest_input.append(node if operation.name == "input" else max(inputs, default=-1))
         self._free.append(self._free_in(operation))
         return node

@@ -27,7 +27,8 @@ from typing import Any
 
 import numpy as np
 
-from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.deferred import Deferred
+from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.graph import Graph
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, Features
 from numerics.quadrature.panels import Owners, Panels, rule
@@ -55,7 +56,7 @@ class FloatMesh:
     def __init__(self, graph: Graph, features: Features, primitives: Primitives) -> None:
         self._features = features
         self._graded, self._curvatures = (
-            compile_graph(graph, features.inputs, nodes, primitives) for nodes in (features.graded, features.curvatures)
+            Deferred(graph, features.inputs, nodes, primitives) for nodes in (features.graded, features.curvatures)
         )
 
     def panels(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[Panels, Any]:

@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 
+from numerics.compiler.deferred import Deferred
 from numerics.compiler.emission import Program
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
@@ -43,15 +44,15 @@ class FloatTails:
 
     @cached_property
     def _beyond_edge(self) -> Program:
-        return beyond_edge(self._integrands, self._bodies).compiled(PRIMITIVES)
+        return Deferred(*beyond_edge(self._integrands, self._bodies), PRIMITIVES)
 
     @cached_property
     def _along_stretch(self) -> Program:
-        return along_stretch(self._integrands, self._bodies).compiled(PRIMITIVES)
+        return Deferred(*along_stretch(self._integrands, self._bodies), PRIMITIVES)
 
     @cached_property
     def _beyond_count(self) -> Program:
-        return beyond_count(self._integrands, self._bodies).compiled(PRIMITIVES)
+        return Deferred(*beyond_count(self._integrands, self._bodies), PRIMITIVES)
 
     def log_beyond_edge(self, edge: Floats, step: Any, out: Floats, given: Sequence[Any]) -> Floats:
         """Bounds on log ∫|f(edge + step·v)| dv over v ≥ 0, where |position| is at least out + v."""

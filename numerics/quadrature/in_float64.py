@@ -30,7 +30,8 @@ from typing import Any
 
 import numpy as np
 
-from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.deferred import Deferred
+from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.graph import Node
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
@@ -107,7 +108,7 @@ class FloatIntegrator:
 
     def _compiled(self, nodes: list[Node]) -> Program:
         integrands = self._integrands
-        return compile_graph(integrands.graph, [integrands.variable, *integrands.given], nodes, self._primitives)
+        return Deferred(integrands.graph, [integrands.variable, *integrands.given], nodes, self._primitives)
 
     def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
         """The integrals and errors that the formula wants, in the shape to which the arguments broadcast."""

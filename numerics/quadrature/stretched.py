@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numerics.compiler.deferred import Deferred
 from numerics.compiler.derivatives import along
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.emission import Primitives
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.even_sums import (
     CHECKED,
@@ -89,13 +90,13 @@ class StretchedTrapezoid:
         self._accuracy = CHECKED if self._checked else ROUGH
         self._roundings = None
         if roundings and not features.inner_variables:
-            self._roundings = compile_graph(graph, inputs, roundings, primitives)
+            self._roundings = Deferred(graph, inputs, roundings, primitives)
             roundings = []
-        self._bodies = compile_graph(graph, inputs, integrands.bodies + roundings, primitives)
+        self._bodies = Deferred(graph, inputs, integrands.bodies + roundings, primitives)
         self._tilts = None
         if features.tilting:
             slopes = along(graph, features.tilting, {inputs[0]: graph.one} | dict.fromkeys(inputs[1:], graph.zero))
-            self._tilts = compile_graph(graph, inputs, [slopes[line] for line in features.tilting], primitives)
+            self._tilts = Deferred(graph, inputs, [slopes[line] for line in features.tilting], primitives)
 
     def __call__(self, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any]:
         """At each point: the integrals, the checked ones' errors, and a mask of those that need another method."""

@@ -20,8 +20,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numerics.compiler.deferred import Deferred
 from numerics.compiler.derivatives import along
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.emission import Primitives
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.even_sums import PERIOD
 from numerics.quadrature.features import Features
@@ -83,15 +84,15 @@ class StretchedNodes:
         graph = integrands.graph
         position = integrands.position
         self._inner = [0.0] * len(features.inner_variables)  # any inner integral's variable is held at 0
-        self._arguments = compile_graph(graph, features.inputs, features.unsigned_arguments, primitives)
+        self._arguments = Deferred(graph, features.inputs, features.unsigned_arguments, primitives)
         self._curvatures = None
         if features.curvatures:
-            self._curvatures = compile_graph(graph, features.inputs, features.curvatures, primitives)
+            self._curvatures = Deferred(graph, features.inputs, features.curvatures, primitives)
         self._position = None
         if position != integrands.variable:
             seeds = {integrands.variable: graph.one} | dict.fromkeys(integrands.given, graph.zero)
             with_slope = [position, along(graph, [position], seeds)[position]]
-            self._position = compile_graph(graph, [integrands.variable, *integrands.given], with_slope, primitives)
+            self._position = Deferred(graph, [integrands.variable, *integrands.given], with_slope, primitives)
 
     def arguments(self, z: Floats, given: Sequence[Any]) -> Floats:
         """The position and the other arguments at z, stacked along a new first axis."""

@@ -25,7 +25,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.deferred import Deferred
+from numerics.compiler.emission import Primitives
 from numerics.compiler.numpy_backend import ListedNumbers
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.float_tails import FloatTails, scaled_to_edge
@@ -62,7 +63,7 @@ class FloatSums:
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         graph = integrands.graph
         wanted = [*integrands.bodies, *integrands.roundings.values()]
-        self._bodies = compile_graph(graph, [integrands.variable, *integrands.given], wanted, primitives)
+        self._bodies = Deferred(graph, [integrands.variable, *integrands.given], wanted, primitives)
         self._count = len(wanted)
         # The `members` are the results to return, each a mean or a mean's error. For each, this list has the row of its
         # body in `wanted` and, for an error, the row of the formula that estimates that body's rounding error.

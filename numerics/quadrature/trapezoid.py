@@ -15,8 +15,8 @@ For example, c·z·φ(z)·sigmoid(a + bz), with the normal density φ, has the c
 kernel sigmoid(a + bz).
 
 A larger |b| needs a shorter step. So that many points can share their nodes, the step is a tuned constant over 2^(k/3),
-for a whole number k ≥ 0, the point's *level*. It starts as the least k for which every |b| is at most 2^(k/3). The nodes
-spread out a little in the tails, where φ makes up for a longer step.
+for a whole number k ≥ 0, the point's *level*. It starts as the least k for which every |b| is at most 2^(k/3). The
+nodes spread out a little in the tails, where φ makes up for a longer step.
 """
 
 import math
@@ -27,8 +27,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numerics.compiler.deferred import Deferred
 from numerics.compiler.derivatives import along
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.emission import Primitives
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.even_sums import (
     CHECKED,
@@ -131,12 +132,12 @@ class Trapezoid:
         self._by_deciding = self._by_body[deciding][:, self._layout.watched]
         slopes = along(graph, features.graded, {z: graph.one} | dict.fromkeys(given, graph.zero))
         steepest = reduce(partial(graph.apply, "max"), {graph.absolute(slopes[line]) for line in features.graded})
-        self._constants = compile_graph(graph, [z, *given], [steepest, *parts.coefficients], primitives)
-        self._kernels = compile_graph(graph, [z, *given], parts.kernels, primitives)
+        self._constants = Deferred(graph, [z, *given], [steepest, *parts.coefficients], primitives)
+        self._kernels = Deferred(graph, [z, *given], parts.kernels, primitives)
         if self._checked:
-            self._roundings = compile_graph(graph, [z, *given], list(integrands.roundings.values()), primitives)
+            self._roundings = Deferred(graph, [z, *given], list(integrands.roundings.values()), primitives)
         weights = [reduce(graph.multiply, factors, graph.one) for factors in parts.weights]
-        self._weights = compile_graph(graph, [z], weights, primitives)
+        self._weights = Deferred(graph, [z], weights, primitives)
         self._rule = lru_cache(maxsize=_LEVELS)(self._make_rule)
 
     def _make_rule(self, level: int) -> _Rule:
@@ -178,7 +179,7 @@ class Trapezoid:
         return values, errors, is_open
 
     def _integrate(self, levels: Floats, coefficients: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any, Any]:
-        """The integrals, the errors, whether each point's step is short enough, and whether its nodes reach far enough."""
+        """The integrals, the errors, whether each point's step is short enough, and whether its tails are small."""
         layout = self._layout
         sums, rounding = self._sums(levels, given)
         values = self._by_body @ (coefficients * sums[layout.of_terms])

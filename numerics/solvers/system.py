@@ -12,7 +12,7 @@ All programs of one model are built on one graph of operations, and each is comp
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import sympy as sp
 from sympy import Expr
@@ -24,6 +24,7 @@ from derive.model.interchange import typed_parts
 from derive.model.rewriting import in_closed_form
 from derive.model.symmetry import reduce_by
 from derive.terms.shapes import Shape
+from numerics.compiler.deferred import Deferred
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Program, compile_graph
 from numerics.compiler.graph import Graph, Node
@@ -60,7 +61,7 @@ class System:
         self._graph = graph = Graph()
         self._parameters = [graph.input() for _ in model.parameters]
         self._coordinates = [graph.input() for _ in model.sought]
-        self._in_coordinates = InCoordinates(graph, model, self._parameters, self._coordinates, precision)
+        self._precision = precision
 
     def residuals(self, backend: Backend) -> Program:
         """The program that gives the equations' residuals."""
@@ -119,6 +120,10 @@ class System:
     def continuation_start(self, backend: Backend) -> Program:
         """The program that gives, from the parameters alone, those of an easy point from which they can be reached."""
         return self._program("continuation start", backend, lambda: (self._lower_all(easy_point(self.model)), []))
+
+    @cached_property
+    def _in_coordinates(self) -> InCoordinates:
+        return InCoordinates(self._graph, self.model, self._parameters, self._coordinates, self._precision)
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
         return list(map(self._in_coordinates.lower, formulas))
@@ -198,8 +203,8 @@ class System:
                 errors = {node: self._graph.input() for node in inexact}
                 values = values + rounding_errors(self._graph, values, errors)
                 inputs = inputs + list(errors.values())
-            in_place = backend is Backend.NUMPY
-            self._programs[key] = compile_graph(self._graph, inputs, values + further, primitives_of(backend), in_place)
+            build = partial(Deferred, in_place=True) if backend is Backend.NUMPY else compile_graph
+            self._programs[key] = build(self._graph, inputs, values + further, primitives_of(backend))
         return self._programs[key]
 
 

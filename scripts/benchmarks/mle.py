@@ -90,7 +90,7 @@ def run() -> bool:
     seconds = best_times({"sharpbounds": ours, "usual script": baseline, "dense": dense_grid})
     dense = seconds.pop("dense") / len(dense_grid())
     per_point = {name: each / len(KAPPAS) for name, each in seconds.items()}
-    met = report("A point of the logistic-mle curve, gamma = sqrt(5)", per_point, 10)
+    met = report("A point of the logistic-mle curve, gamma = sqrt(5)", per_point, 20)
     ratio = per_point["sharpbounds"] / dense
     slowest = slowest_point()
     print(f"  {ratio:,.0f} dense SVM points; the slowest of the hard points takes {slowest:.2f} s")

@@ -72,10 +72,13 @@ class Arithmetic:
         self.zero = self.graph.zero
         self.one = self.graph.one
         self._values: dict[Node, float] = {self.zero: 0.0, self.one: 1.0}
+        self._numbers: dict[float, Node] = {}
         self._maybe_infinite: set[Node] = set()
         self.infinity = self.number(math.inf)
 
     def number(self, value: float) -> Node:
+        if value in self._numbers:
+            return self._numbers[value]
         if math.isinf(value):
             node = self.graph.apply("inf")
             node = node if value > 0 else self.graph.negate(node)
@@ -83,11 +86,12 @@ class Arithmetic:
         else:
             node = self.graph.number(Fraction(value))
         self._values[node] = value
+        self._numbers[value] = node
         return node
 
     def apply(self, name: str, *arguments: Node) -> Node:
         """The node for an operation, which is a plain number if all its arguments are known."""
-        if all(argument in self._values for argument in arguments):
+        if all(map(self._values.__contains__, arguments)):
             try:
                 return self.number(_IN_FLOATS[name](*(self._values[argument] for argument in arguments)))
             except (ArithmeticError, ValueError):
@@ -103,7 +107,11 @@ class Arithmetic:
     def add(self, *terms: Node) -> Node:
         if self.infinity in terms:
             return self.infinity
-        return reduce(lambda a, b: self.apply("add", a, b), terms)
+        total = self.zero
+        for term in terms:
+            if term != self.zero:  # most coefficients are 0
+                total = term if total == self.zero else self.apply("add", total, term)
+        return total
 
     def negate(self, a: Node) -> Node:
         if a in self._values:
@@ -131,6 +139,8 @@ class Arithmetic:
         """The maximum of some nodes. The known ones come first, so that they fold into one number."""
         if self.infinity in nodes:
             return self.infinity
+        if nodes.count(nodes[0]) == len(nodes):
+            return nodes[0]
         distinct = sorted(set(nodes), key=lambda node: (node not in self._values, node))
         return reduce(lambda a, b: self.apply("max", a, b), distinct)
 
