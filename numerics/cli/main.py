@@ -18,7 +18,7 @@ from itertools import pairwise
 from typing import Any
 
 from numerics.cli.statuses import BAD_INPUT, BY_SIGNAL, CLOSED_PIPE, UNDECIDED
-from numerics.cli.streams import abandon, messages, say, say_fault, set_encodings
+from numerics.cli.streams import abandon, messages, say, say_fault, prepare_streams
 from numerics.support.files import made_by
 from numerics.support.memory import OUT_OF_MEMORY, is_lack_of_memory
 from numerics.support.signals import stopping_on_signals
@@ -31,9 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     gc.set_threshold(50_000)  # collect garbage less often: SymPy makes many small objects and few cycles
     atexit.register(gc.freeze)  # and not at all on the way out, which would take a tenth of a second
-    set_encodings()
+    prepare_streams()
     try:
-        if arguments is None and sys.platform == "linux" and sys.stdout and sys.stderr:
+        if arguments is None and sys.platform == "linux":
             from numerics.cli.supervisor import supervised
 
             return supervised(lambda: _ended_well(words))
@@ -50,8 +50,7 @@ def _ended_well(words: list[str]) -> int:
         try:
             with _showing_notes(), made_by(["derive", *words]):
                 status = _run(_with_formulas_protected(words) if words else ["--help"])
-            if sys.stdout:
-                sys.stdout.flush()
+            sys.stdout.flush()
             return status
         except (KeyboardInterrupt, Exception) as error:
             if signals:  # a library may have turned the interrupt into an error of its own

@@ -24,7 +24,7 @@ class _Display:
     """A listener that shows a bar for each task on a terminal, and in a log, a line every few seconds."""
 
     def __init__(self) -> None:
-        self._is_on_a_terminal = messages() is not None and messages().isatty()
+        self._is_on_a_terminal = messages().isatty()
         quiet = _QUIET_SECONDS_ON_A_TERMINAL if self._is_on_a_terminal else _QUIET_SECONDS
         self._due = time.monotonic() + quiet  # nothing is shown before this time
         self._bars: Progress | None = None

@@ -14,8 +14,11 @@ noise_inlets: list[int] = []
 _kept_apart: list[TextIO] = []
 
 
-def set_encodings() -> None:
+def prepare_streams() -> None:
     """Write UTF-8 to a file or a pipe. A terminal keeps its own encoding, with escapes for what that lacks."""
+    # A stream that the shell has closed is None.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -53,11 +56,10 @@ def messages() -> TextIO:
 
 
 def say(message: str) -> None:
-    """Print a message on one line of standard error. If that is full or closed, the exit status must do."""
+    """Print a message on one line of standard error. If that is full, the exit status must do."""
     stream = messages()
     try:
-        if stream is not None:
-            print(" ".join(message.split()), file=stream, flush=True)
+        print(" ".join(message.split()), file=stream, flush=True)
     except OSError:
         abandon(stream)
 

@@ -30,6 +30,7 @@ _DELICATE_MODULES = tuple(
         *("threading", "queue", "concurrent", "multiprocessing", "subprocess", "asyncio", "joblib", "distributed"),
         *("tempfile", "shutil", "rich", "numerics.support.files"),
         "sympy.core.facts",  # which fills in what is known of a shared expression, one fact at a time
+        *("scipy.stats._qmc", "matplotlib.font_manager"),  # which load tables for the whole process at first use
     )
 )
 

@@ -1,6 +1,7 @@
 """Work on several processes or a cluster gives the same results, and survives a lost worker or an interrupt."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -97,9 +98,9 @@ def test_a_lost_scheduler_costs_no_finished_row_and_gets_one_line(cluster):
         next(text for text in process.stderr if text.startswith("points at high") and ": 0 of" not in text)
         scheduler.kill()
         rows = process.stdout.read().splitlines()
-        (message,) = [text for text in process.stderr if not text.startswith("points at high")]
+        messages = [text for text in process.stderr if not re.fullmatch(r"[a-z ]+: [\d,]+ of [\d,]+\n", text)]
     assert (process.returncode, "solved" in rows[1], "undecided" in rows[-1]) == (3, True, True)
-    assert "scheduler was lost" in message
+    assert len(messages) == 1 and "scheduler was lost" in messages[0]
 
 
 @pytest.mark.parametrize(
