@@ -18,7 +18,7 @@ from itertools import pairwise
 from typing import Any
 
 from numerics.cli.statuses import BAD_INPUT, BY_SIGNAL, CLOSED_PIPE, UNDECIDED
-from numerics.cli.streams import abandon, messages, say, say_fault, prepare_streams
+from numerics.cli.streams import abandon, messages, prepare_streams, say, say_fault
 from numerics.support.files import made_by
 from numerics.support.memory import OUT_OF_MEMORY, is_lack_of_memory
 from numerics.support.signals import stopping_on_signals

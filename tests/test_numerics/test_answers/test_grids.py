@@ -67,6 +67,7 @@ def test_digits_give_mpmath_columns():
 
 
 def test_rows_that_the_time_limit_cuts_off_are_undecided():
+    numerics.solve("soft-svm", {"delta": 1, "mu": 1, "tau": 1})  # so that the derivation takes none of the time
     table = numerics.sweep("soft-svm", {"delta": "1:2:2000", "mu": 1, "tau": 1}, digits=300, timeout=0.3)
     assert table.status[-1] == "undecided" and np.isnan(float(table["error"][-1]))
     assert "time limit" in table.row(-1).message
