@@ -6,8 +6,8 @@ Each job runs in a fresh process. The proofs' times include compiling, but not i
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from benchmarks.processes import ROOT, source_of
 from benchmarks.timing import verdict
 
 RELEASE = "07d6b13"
@@ -40,15 +40,12 @@ def seconds(script: str, folder: Path) -> float:
 
 def run() -> bool:
     """Time each job on the present source and on the release, by turns."""
-    root = Path(__file__).parents[2]
     results = []
     print(f"Against release {RELEASE}")
-    with TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=root, capture_output=True, check=True).stdout
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    with source_of(RELEASE) as folder:
         for name, (model, job, repeats, target) in JOBS.items():
             script = SCRIPT.format(model=model, job=job, repeats=repeats)
-            rounds = [(seconds(script, root), seconds(script, Path(folder))) for _ in range(ROUNDS)]
+            rounds = [(seconds(script, ROOT), seconds(script, folder)) for _ in range(ROUNDS)]
             now, then = map(min, zip(*rounds, strict=True))
             met = then >= target * now
             results.append(met)
