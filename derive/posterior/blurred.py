@@ -14,7 +14,7 @@ is a component's probability.
 """
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations
 from typing import NamedTuple
 
@@ -265,6 +265,10 @@ def variance_of(law: Law) -> Expr:
     return sp.expand(law.mean_square - law.mean**2)
 
 
-# The formulas of `normal_posterior` in symbols, for numerical code to evaluate.
 SYMBOLS = tuple(Symbol(name, real=True) for name in ("centre", "deviation", "noise", "distance"))
-NORMAL_POSTERIOR = normal_posterior(*SYMBOLS)
+
+
+@cache
+def symbolic_posterior() -> ComponentPosterior:
+    """The formulas of `normal_posterior` in the `SYMBOLS`, for numerical code to evaluate."""
+    return normal_posterior(*SYMBOLS)

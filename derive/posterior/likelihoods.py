@@ -24,7 +24,7 @@ mixture of `components`, each a mixing weight (`share`) and a `family` such as t
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -32,7 +32,7 @@ from sympy import Expr, Symbol
 from derive.calculus.counts import Poisson
 from derive.calculus.families import Family, Normal, PointMass, X
 from derive.calculus.gaussian import expect_branches, expectation
-from derive.calculus.laws import Law, mixture
+from derive.calculus.laws import Component, Law, mixture
 from derive.calculus.piecewise import branches_of, split_into_pieces
 from derive.calculus.signs import known_sign, somewhere_between
 from derive.denoisers.denoiser import Argument, PosteriorMean
@@ -196,10 +196,13 @@ def _blurred(chance: Expr) -> Expr:
     return expectation(put_in(chance, {s.u: omega + sp.sqrt(s.V) * _normal}), [_normal])
 
 
-SCORE_DENSITY = phi((s.u - omega) / sp.sqrt(s.V)) / sp.sqrt(s.V)
-"""The density of the true score u, given its known part ω."""
+@cache
+def score_density() -> Expr:
+    """The density of the true score u, given its known part ω."""
+    return phi((s.u - omega) / sp.sqrt(s.V)) / sp.sqrt(s.V)
 
 
+@lru_cache(maxsize=64)
 def density_of(law: Law) -> Expr:
     """The likelihood P(y | u), for a mixture of normal laws or of counts."""
     return sp.Add(*(share * _density(family) for share, family in law.components))
@@ -213,16 +216,39 @@ def _density(family: Family) -> Expr:
     return standard.density.xreplace({X: (s.y - standard.centre) / standard.scale}) / standard.scale
 
 
-MAGNITUDE = mixture((1, PointMass(abs(s.u))))
-"""The law of the noiseless response y = |u|."""
-MAGNITUDE_DENSITY = sp.Add(*(SCORE_DENSITY.xreplace({s.u: side * s.y}) for side in (1, -1)))
-"""Z for the response y = |u|."""
+@cache
+def magnitude() -> Law:
+    """The law of the noiseless response y = |u|."""
+    return mixture((1, PointMass(abs(s.u))))
+
+
+@cache
+def magnitude_density() -> Expr:
+    """Z for the response y = |u|."""
+    return sp.Add(*(score_density().xreplace({s.u: side * s.y}) for side in (1, -1)))
 
 
 @lru_cache(maxsize=64)
 def breakpoints(law: Law) -> list[Expr]:
     """The scores u at which the law has a kink or a jump."""
     return list(dict.fromkeys(x for part in _formulas(law) for x in split_into_pieces(part, s.u).breakpoints))
+
+
+@lru_cache(maxsize=64)
+def steady_growth(component: Component) -> tuple[Expr, Expr]:
+    """The slope in u of a normal or Poisson component's mean, and the constant rate at which that slope grows.
+
+    They are given only if the mean is linear or exponential in u, and if the share and the deviation are constant. The
+    marginal likelihood Z is then as smooth in y as the law of the mean is, however small the noise. Otherwise both
+    are 0.
+    """
+    mean, *others = component.family.args
+    is_steady = not sp.Tuple(component.share, *others).has(s.u) and not breakpoints(Law((component,)))
+    if is_steady and (slope := mean.diff(s.u)) != 0:
+        rate = sp.powsimp(slope.diff(s.u) / slope)
+        if not rate.has(s.u):
+            return slope, rate
+    return sp.S.Zero, sp.S.Zero
 
 
 def _formulas(law: Law) -> list[Expr]:
@@ -269,7 +295,7 @@ class Likelihood(PosteriorMean, ABC):
         """What the `law` describes, as a formula in the response y and the true score u."""
         if not self.is_by_score:
             return s.y
-        return abs(s.u) if self.law == MAGNITUDE else s.u
+        return abs(s.u) if self.law == magnitude() else s.u
 
     @abstractmethod
     def information(self, known: Expr, unknown: Expr) -> Expr:
@@ -332,7 +358,7 @@ class AnyResponse(Likelihood):
 
     @property
     def sharp_share(self) -> Expr:
-        return sp.S.One if self.law == MAGNITUDE else sp.S.Zero
+        return sp.S.One if self.law == magnitude() else sp.S.Zero
 
     @cached_property
     def has_jumps(self) -> bool:
@@ -390,7 +416,7 @@ def likelihood_of(response: Law) -> Likelihood:
             if left == right:
                 return Additive(mixture((1, PointMass(0))), is_by_score=True)
             if put_in(value, {s.u: -s.u}) == value:
-                return AnyResponse(MAGNITUDE, is_by_score=True)
+                return AnyResponse(magnitude(), is_by_score=True)
     raise InputError(
         f"the posterior is not derived for {to_text(response.as_expression())}; use u plus any noise, a few outcomes, "
         "normal or poisson laws, or a noiseless response that tells u or |u|"

@@ -16,21 +16,25 @@ from sympy import Expr
 from derive.formulas.special import Phi
 from derive.problems import symbols as s
 
-SEEN_NOISE = s.sigma**2 * s.Lambda / s.delta
-"""The variance of the noise through which a true weight is seen, at a feature with the eigenvalue Λ."""
 
-PRECISION = 1 / (s.sigma**2 * s.Lambda)
-"""The best weight of a feature is this times the posterior mean of its true weight."""
+def seen_noise() -> Expr:
+    """The variance of the noise through which a true weight is seen, at a feature with the eigenvalue Λ."""
+    return s.sigma**2 * s.Lambda / s.delta
 
-BEST_INTERCEPT = sp.log(s.pi1 / (1 - s.pi1)) / 2
 
-SCORE_MEAN = s.w * s.w0
-SCORE_VARIANCE = s.sigma**2 * s.Lambda * s.w**2
-"""Over the features, these two average to the mean and the variance of a fresh sample's score times its label."""
+def precision() -> Expr:
+    """The best weight of a feature is this times the posterior mean of its true weight."""
+    return 1 / (s.sigma**2 * s.Lambda)
+
+
+def score_moments() -> tuple[Expr, Expr]:
+    """Over the features, these two average to the mean and the variance of a fresh sample's score times its label."""
+    return s.w * s.w0, s.sigma**2 * s.Lambda * s.w**2
 
 
 def class_errors(mean: Expr, variance: Expr) -> dict[str, Expr]:
     """The errors, overall and in each class, of a rule with the best intercept whose y·score has these moments."""
-    of_class0 = Phi(-(mean - BEST_INTERCEPT) / sp.sqrt(variance))
-    of_class1 = Phi(-(mean + BEST_INTERCEPT) / sp.sqrt(variance))
+    intercept = sp.log(s.pi1 / (1 - s.pi1)) / 2
+    of_class0 = Phi(-(mean - intercept) / sp.sqrt(variance))
+    of_class1 = Phi(-(mean + intercept) / sp.sqrt(variance))
     return {"error": (1 - s.pi1) * of_class0 + s.pi1 * of_class1, "error0": of_class0, "error1": of_class1}

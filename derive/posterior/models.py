@@ -217,8 +217,8 @@ def _of_mixture(setting: Setting) -> Model:
     if not data.covariates.has_full_rank:
         raise InputError("a feature with no noise would tell the class; keep the eigenvalues positive")
     # The prior is that of the true weights before their rescaling.
-    error = WeightError(mixture.SEEN_NOISE / data.signal_scale**2)
-    level, weight = mixture.PRECISION.as_independent(s.Lambda, as_Add=False)
+    error = WeightError(mixture.seen_noise() / data.signal_scale**2)
+    level, weight = mixture.precision().as_independent(s.Lambda, as_Add=False)
     learnt = prior.mean(lambda law: weight * law.mean_square) - prior.in_laws(weight * error)
     strength = level * data.signal_scale**2 * learnt
     errors = mixture.class_errors(narrative.Q, narrative.Q)

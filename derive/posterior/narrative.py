@@ -169,8 +169,8 @@ def _standing(data: Data, likelihood: Likelihood) -> Prose:
 def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
     """The steps for two labelled Gaussian classes. `strength` is Q, the mean and the variance of the best y·score."""
     strength = worked_out(strength)
-    noise = mixture.SEEN_NOISE
-    general = Expectation(mixture.PRECISION * (s.w0**2 - WeightError(noise)))
+    noise = mixture.seen_noise()
+    general = Expectation(mixture.precision() * (s.w0**2 - WeightError(noise)))
     why = (
         "The mean of ", s.y * s.x, " over the samples is sufficient, and shows each entry of ", s.w0,
         " through normal noise of the variance ", noise, ", which leaves the error ", WeightError(noise),

@@ -27,13 +27,15 @@ from sympy import Symbol
 from derive.calculus.families import Normal, PointMass, Standard, X
 from derive.calculus.laws import Law
 from derive.formulas.special import phi
-from derive.posterior.blurred import DENSITY, NORMAL_POSTERIOR, SCORE, SYMBOLS, VARIANCE
+from derive.posterior.blurred import DENSITY, SCORE, SYMBOLS, VARIANCE, symbolic_posterior
 from numerics.evaluation.numbers import Values, numbers
 from numerics.quadrature.panels import Owners, integrate, nodes_between
 from numerics.support.float64 import Floats
 
 DEVIATIONS = np.array([-10.0, -5, 0, 5, 10])
 """Where panels end around a normal hump, in its deviations."""
+TOLERANCE = 3e-14
+"""The relative tolerance of an adaptive rule whose result is printed."""
 LEAST_VARIANCE = 1e-200
 """A smaller variance is raised to this, which float64 can still divide by."""
 
@@ -128,7 +130,7 @@ class Blurred:
         """The posterior at some values of Y. Line k of `observed` belongs to the row `rows[k]`."""
         shares, centres, deviations = self._normals[:, :, rows, None]
         at = dict(zip(SYMBOLS, (centres, deviations, self.noise[rows, None], observed - centres), strict=True))
-        log_density, *moments = np.broadcast_arrays(*numbers(NORMAL_POSTERIOR, at))
+        log_density, *moments = np.broadcast_arrays(*numbers(symbolic_posterior(), at))
         parts = [np.array([shares * np.exp(log_density), *moments])]
         parts += [np.array(self._of_density(each, observed, rows))[:, None] for each in self._densities()]
         # The first axis of each of these runs over the components.
@@ -166,7 +168,7 @@ class Blurred:
             score = (weights * slopes[0]).sum(axis=-1) / (scale[..., 0] * divisor)
         return ObservedPosterior(total, score, observed + tau * mean, tau**2 * variance)
 
-    def mean(self, kind: Any) -> tuple[Floats, Floats]:
+    def mean(self, kind: Any, tolerance: float = TOLERANCE) -> tuple[Floats, Floats]:
         """The mean over Y of the `integrand` of a class such as `Mmse`, and its error, by row."""
 
         def integrand(observed: Floats, rows: Owners) -> list[Floats]:
@@ -176,7 +178,7 @@ class Blurred:
 
         cost = _COST_OF_A_DENSITY if list(self._densities()) else len(self.law.components)
         block = max(_NODES_AT_ONCE // cost, _FEWEST_PANELS_AT_ONCE)
-        (value,), (error,) = integrate(integrand, self.edges(), block=block)
+        (value,), (error,) = integrate(integrand, self.edges(), tolerance, block)
         return value, error
 
 

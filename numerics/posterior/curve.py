@@ -40,7 +40,7 @@ from derive.posterior.landscape import Landscape, RootPlace
 from derive.posterior.likelihoods import OverResponses, breakpoints
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
-from numerics.posterior.means import FINE, Means, outermost
+from numerics.posterior.means import FINE, ROUGH, Means, outermost
 from numerics.posterior.pieces import Piece, nodes_in
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
@@ -117,7 +117,7 @@ class RootCurve:
 
     def _unknown(self, x: float) -> float:
         """The error V at a point of the curve."""
-        (value,), _ = self.means(np.array([x]))(self.landscape.unknown)
+        (value,), _ = self.means(np.array([x]), ROUGH)(self.landscape.unknown)
         return float(value)
 
     def constant(self, formula: Expr) -> tuple[float, float]:
@@ -185,12 +185,17 @@ class RootCurve:
             raise Unsettled("a sample's information has no bound here, and exact recovery is not derived for it")
         return bound
 
+    def _scanned(self, x: Floats) -> Floats:
+        """The heights at some points, by the rough rules unless those leave too large an error."""
+        for degree in (ROUGH, FINE):
+            heights, errors = self.heights(self.means(x, degree))
+            if (errors < ROUGHNESS / 10).all() and np.isfinite(heights).all():
+                return heights
+        raise Unsettled(_FAILED)
+
     def _fitted(self, lower: float, upper: float) -> list[Piece]:
         """Pieces that cover an interval of x, which is halved until each piece's last coefficients are negligible."""
-        heights, errors = self.heights(self.means(nodes_in(lower, upper)))
-        if not (errors < ROUGHNESS / 10).all() or not np.isfinite(heights).all():
-            raise Unsettled(_FAILED)
-        piece = Piece.through(lower, upper, heights)
+        piece = Piece.through(lower, upper, self._scanned(nodes_in(lower, upper)))
         if piece.tail < ROUGHNESS / 10:
             return [piece]
         if upper - lower < _NARROWEST:

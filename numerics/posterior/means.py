@@ -30,7 +30,8 @@ from derive.posterior.likelihoods import OverResponses, ResponseEntropy, has_few
 from derive.posterior.priors import OverEigenvalues
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import Values, numbers, with_error
-from numerics.posterior.blurred import LEAST_VARIANCE, Blurred
+from numerics.posterior.blurred import LEAST_VARIANCE, TOLERANCE, Blurred
+from numerics.posterior.interpolation import interpolated
 from numerics.posterior.responses import Responses
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import UNIT, Floats
@@ -38,6 +39,10 @@ from numerics.support.float64 import UNIT, Floats
 # The degrees of the fixed Gauss rules inside a mean. The gap between their results is part of an answer's error.
 FINE = 16
 COARSE = 14
+ROUGH = 12
+"""This degree goes with a looser tolerance of the adaptive rules. It is for a scan, which needs about eight digits."""
+_ROUGH_TOLERANCE = 1e-10
+_INTERPOLATION_TOLERANCE = 1e-12
 
 # A relative error in a mean's argument is assumed to move the mean by at most so many times as much. This is an
 # allowance for the error estimate, and no proved bound.
@@ -80,10 +85,11 @@ def _integral(
     It is cached, since a table over the noise asks for the same means over the prior at each of its points.
     """
     values = {name: np.array(value)[()] for name, value in given}
+    tolerance = _ROUGH_TOLERANCE if degree == ROUGH else TOLERANCE
     if issubclass(kind, OverResponses):
-        return Responses(kind, law, values, degree).mean(*map(np.array, arguments))
+        return Responses(kind, law, values, degree, tolerance).mean(*map(np.array, arguments))
     (noise,) = arguments
-    return Blurred(law, values, np.maximum(noise, LEAST_VARIANCE), degree).mean(kind)
+    return Blurred(law, values, np.maximum(noise, LEAST_VARIANCE), degree).mean(kind, tolerance)
 
 
 @dataclass(frozen=True)
@@ -128,8 +134,17 @@ class Means:
         arguments, errors = zip(*map(self, mean.args[1:]), strict=True)
         symbols, has_inner_rule = _needs(mean)
         given = tuple((name, _hashable(self.values[name])) for name in symbols)
-        degree = self.degree if has_inner_rule else FINE
-        value, error = _integral(mean.func, mean.law, given, tuple(map(_hashable, arguments)), degree)
+        degree = FINE if self.degree == COARSE and not has_inner_rule else self.degree
+
+        def integral(*at: Floats) -> tuple[Floats, Floats]:
+            return _integral(mean.func, mean.law, given, tuple(map(_hashable, at)), degree)
+
+        if isinstance(mean, OverResponses) or any(np.ndim(self.values[name]) for name in symbols):
+            value, error = integral(*arguments)
+        else:
+            (noise,) = arguments
+            least = 10 * _ROUGH_TOLERANCE if degree == ROUGH else _INTERPOLATION_TOLERANCE
+            value, error = interpolated(integral, noise, least)
         # An argument that is too small for float64 adds no error, since the mean has reached its limit there.
         relative = sum(np.where(x > LEAST_VARIANCE, dx / x, 0) for x, dx in zip(arguments, errors, strict=True))
         # An entropy is a logarithm, so a relative change in its argument moves it by an absolute amount.

@@ -43,6 +43,9 @@ class Piece(NamedTuple):
         angle = math.acos(min(max(place, -1), 1))
         return list((self.coefficients @ np.cos(angle * _DEGREES)).tolist())
 
+    def values(self, x: Floats) -> Floats:
+        return np.asarray(chebyshev.chebval(2 * (x - self.lower) / (self.upper - self.lower) - 1, self.coefficients[0]))
+
     def samples(self) -> tuple[Floats, Floats]:
         """Closely spaced points from end to end, and the values there."""
         return np.linspace(self.lower, self.upper, len(_SAMPLES)), _at_samples() @ self.coefficients[0]

@@ -33,14 +33,14 @@ from sympy import Expr, Symbol
 from derive.posterior import mixture
 from derive.posterior.equations import unobserved_in, weight_errors
 from derive.posterior.likelihoods import (
-    MAGNITUDE,
-    MAGNITUDE_DENSITY,
-    SCORE_DENSITY,
     Additive,
     Likelihood,
     has_few_outcomes,
+    magnitude,
+    magnitude_density,
     omega,
     outcomes,
+    score_density,
 )
 from derive.posterior.models import is_plain_mixture, likelihood_in
 from derive.posterior.priors import Prior
@@ -134,12 +134,12 @@ class MessagePassingTrial:
         count = len(design.y)
         observed = design.y @ design.x * sampler.features**0.5 / count
         ratio = {s.delta: sp.Rational(count, sampler.features)}
-        noise = sampler.evaluate(mixture.SEEN_NOISE.xreplace(ratio), design.arrays)
+        noise = sampler.evaluate(mixture.seen_noise().xreplace(ratio), design.arrays)
         # The prior is that of the true weights before their rescaling.
         scale = sampler.number(self.experiment.setting.data.signal_scale)
         unscaled_means, _ = self._denoised(design, observed / scale, noise / scale**2)
-        weights = sampler.evaluate(mixture.PRECISION, design.arrays) * (scale * unscaled_means)
-        errors = mixture.class_errors(WeightMean(mixture.SCORE_MEAN), WeightMean(mixture.SCORE_VARIANCE))
+        weights = sampler.evaluate(mixture.precision(), design.arrays) * (scale * unscaled_means)
+        errors = mixture.class_errors(*map(WeightMean, mixture.score_moments()))
         return self._read_off(errors, design.arrays | {s.w: weights})
 
     def _errors_for_responses(self, design: Aligned, generator: np.random.Generator) -> dict[str, float]:
@@ -237,14 +237,14 @@ class MessagePassingTrial:
         if has_few_outcomes(law):
             outcome_seen = np.abs(responses[:, None] - np.array(list(outcomes(law)), dtype=float)).argmin(axis=1)
             chance, slope = few_outcomes(law, self._values, fits, variance, 1)[:, outcome_seen, rows]
-        elif law == MAGNITUDE:
+        elif law == magnitude():
             at = {s.y: responses, omega: fits, s.V: variance}
-            chance, slope = numbers([MAGNITUDE_DENSITY, MAGNITUDE_DENSITY.diff(omega)], at)
+            chance, slope = numbers([magnitude_density(), magnitude_density().diff(omega)], at)
         else:
             offsets = variance**0.5 * _NORMAL_GRID
             likelihoods = likelihood(law, self._values, responses[:, None], fits[:, None] + offsets)
             at_offsets = {s.u: offsets, omega: 0.0, s.V: variance}
-            density, density_slope = numbers([SCORE_DENSITY, SCORE_DENSITY.diff(omega)], at_offsets)
+            density, density_slope = numbers([score_density(), score_density().diff(omega)], at_offsets)
             chance = likelihoods @ density
             slope = likelihoods @ density_slope
         return np.asarray(np.where(chance > _LEAST_CHANCE, slope / chance, 0))
