@@ -185,6 +185,8 @@ def _finish_limits(model: Model, limits: Rows) -> None:
     with limits.keeping_what_is_done():
         for index in map(int, np.flatnonzero(~limits.settled)):
             limits.store(index, limit_if_undecided(model, limits.solution(index), limits.certify))
+    if limits.is_scan:  # a search checks the one limit that it gives
+        return
     for slab in slabs(limits.shape):
         try:
             reasons = objections(model, limits.point(0), _within(limits, slab), limits.floats[:, slab.run])
@@ -282,10 +284,12 @@ def _at_closed_ends(rows: Rows) -> Iterator[Indices]:
 
 def _rows_at(rows: Rows, indices: Indices, model: Model) -> Rows:
     """Blank rows of a model for some of the points. A whole grid keeps its shape, from which it is solved faster."""
-    if len(indices) == len(rows):
-        return blank_rows(model, rows.parameters, rows.shape, rows.digits, rows.certify, rows.needed)
-    parameters = {name: values.picked(rows.shape, indices) for name, values in rows.parameters.items()}
-    return blank_rows(model, parameters, (len(indices),), rows.digits, rows.certify, rows.needed)
+    parameters = rows.parameters
+    shape = rows.shape
+    if len(indices) < len(rows):
+        parameters = {name: values.picked(rows.shape, indices) for name, values in rows.parameters.items()}
+        shape = (len(indices),)
+    return replace(blank_rows(model, parameters, shape, rows.digits, rows.certify, rows.needed), is_scan=rows.is_scan)
 
 
 @dataclass(frozen=True)
@@ -380,7 +384,19 @@ def _floats_may_do(rows: Rows) -> bool:
     return not rows.certify and rows.digits <= MOST_FLOAT_DIGITS
 
 
+def _forget_vague_outputs(rows: Rows, answers: Answers) -> None:
+    """Make an output undefined where it lacks the digits and is not needed, so that it holds back no point."""
+    for name, values, errors in zip(rows.model.outputs, answers.values, answers.errors, strict=True):
+        if rows.needed and name not in rows.needed:
+            is_vague = ~replace(answers, values=values[None], errors=errors[None]).accurate(rows.digits)
+            is_vague &= ~np.isnan(errors)  # that means no root
+            values[is_vague] = np.nan
+            errors[is_vague] = 0
+
+
 def _store_outputs(rows: Rows, run: slice | Indices, answers: Answers) -> None:
+    if rows.is_scan:
+        _forget_vague_outputs(rows, answers)
     settled = answers.accurate(rows.digits) & (answers.phases != UNKNOWN_PHASE)
     underflows = answers.underflows()
     floats = answers.values

@@ -40,6 +40,7 @@ def search_table(
     """A table of floats for a search. `in_float64_alone` leaves as nan a point that float64 cannot give the digits."""
     values = bind(model, parameters, read_values)
     rows = blank_rows(model, values, common_shape(values), digits, certify=False, needed=frozenset(needed))
+    rows = replace(rows, is_scan=True)
     fill(rows, needs_tiny_values=False, in_float64_alone=in_float64_alone)
     return Table(rows, None)
 

@@ -17,7 +17,8 @@ first root is q̂ = 0 (`BLIND`), at which nothing is learnt, it is lost instead 
 The search has three steps:
 
 1. At each scanned value of the parameter, note on which *branch* each of the two roots lies. A branch is a stretch of
-   the curve between turns, or an end of the curve.
+   the curve between turns, or an end of the curve. The scan takes every fourth value, and those between only where a
+   turn comes near the given δ. It ends where a far value takes too much work.
 2. Bisect between neighbours whose branches differ. This finds a hard phase however short it is.
 3. The condition of the tie or the turn gives a critical δ. Solve for the parameter's value at which δ equals that.
 
@@ -27,10 +28,13 @@ In the code, a root's `x` is log q̂, and the `Landscape` holds the formulas for
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
+from flint import arb
 from mpmath import mpf
 from scipy.optimize import brentq
 from sympy import Expr
@@ -50,15 +54,19 @@ from numerics.results.boundaries import BoundaryRow, Change
 from numerics.results.solution import Status
 from numerics.solvers.point import PointSolver
 from numerics.solvers.secants import GUARD_DIGITS, zero_between
+from numerics.support.allowance import Allowance
 from numerics.support.arguments import DEFAULT_DIGITS, Point, with_value
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
-from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.support.float64 import FLOAT_DIGITS, Floats
+from numerics.support.time_limit import OutOfSteps, OutOfTime, Unsettled, counting_steps
 
 _NARROW = 1e-4
 """Bisection stops when its two ends differ by this fraction of their size."""
 _JUMP = 0.02
 """An output jumps if it changes by this fraction of its size between those ends."""
+_STRIDE = 4
+_NEAR_A_TURN = 0.05
+"""A stretch is scanned in full if log δ is within this of a turn, or within the distance that the turn moves on it."""
 _PHASES = ("easy", "hard")
 
 
@@ -73,6 +81,20 @@ class _Stop(NamedTuple):
     @property
     def is_hard(self) -> bool:
         return self.roots.choice.is_hard
+
+    @property
+    def clearances(self) -> Floats:
+        """How far log δ is above each turn of the curve."""
+        return np.asarray(np.log(self.roots.delta) - np.array(self.roots.curve.turn_heights))
+
+    def is_plainly_like(self, other: "_Stop") -> bool:
+        """Whether both have a single stable root on the same branch, and no turn seems to meet δ between them."""
+        own = self.clearances
+        others = other.clearances
+        if self.branches != other.branches or len(own) != len(others):
+            return False
+        is_clear = np.minimum(np.abs(own), np.abs(others)) > np.abs(own - others) + _NEAR_A_TURN
+        return len(self.roots.stable) == len(other.roots.stable) == 1 and bool(is_clear.all())
 
 
 def thresholds_along(
@@ -154,23 +176,46 @@ class _BayesLine:
     def scan(self, values: list[float]) -> list[_Stop]:
         """The roots at these sorted values, from the middle outwards, as far as the means can be integrated."""
         middle = len(values) // 2
-        downwards = self._outwards(values[middle::-1], start=values[middle - 1])
-        upwards = self._outwards(values[middle + 1 :], start=values[middle - 1])
-        return downwards[::-1] + upwards
+        allowance = Allowance()
+        with counting_steps() as steps:
+            start = self._moved_if_need_be(values[middle], values[middle - 1])
+        allowance.note(steps.taken)
+        downwards = self._outwards(start, values[:middle][::-1], allowance)
+        upwards = self._outwards(start, values[middle + 1 :], allowance)
+        return [*downwards[::-1], start, *upwards]
 
-    def _outwards(self, values: list[float], start: float) -> list[_Stop]:
-        """The roots at one value after another. A value on a threshold is moved a little towards the one before."""
-        found: list[_Stop] = []
-        for value, before in zip(values, [start, *values], strict=False):
+    def _moved_if_need_be(self, value: float, before: float) -> _Stop:
+        """The roots at a value, or if that is on a threshold, a little towards the value before."""
+        return self.near(value, value + (before - value) / 100)
+
+    def _outwards(self, start: _Stop, values: list[float], allowance: Allowance) -> list[_Stop]:
+        """The roots at one value after another, less the values between two that are plainly alike."""
+        found = [start]
+        done = 0
+        stride = _STRIDE
+        while done < len(values):
+            *between, value = values[done : done + stride]
+            # Only the far ends of a domain may be left out.
+            is_far = done >= len(values) // 6
             try:
-                found.append(self.near(value, value + (before - value) / 100))
+                with counting_steps(allowance.for_points() if is_far else np.inf):
+                    stop = self._moved_if_need_be(value, found[-1].value)
+            except OutOfSteps:
+                break
             except OutOfTime:
                 raise
             except Unsettled:
-                if len(found) < len(values) // 6:  # only the far ends of a domain may be left out
+                if not (between or is_far):
                     raise
-                break
-        return found
+                if not between:
+                    break
+                stride = 1
+                continue
+            if not stop.is_plainly_like(found[-1]):
+                found += [self._moved_if_need_be(inner, found[-1].value) for inner in between]
+            found.append(stop)
+            done += len(between) + 1
+        return found[1:]
 
     def narrowed(self, lower: _Stop, upper: _Stop) -> Iterator[tuple[_Stop, _Stop]]:
         """The pairs of close neighbours between these two whose phases differ."""
@@ -202,8 +247,11 @@ class _BayesLine:
         value, supported = self._in_floats(hard.roots, is_lost, lower.value, upper.value)
         wanted = digits or DEFAULT_DIGITS
         if wanted > supported and self._landscape.is_explicit:
+            # The secant method needs far fewer steps from the digits that float64 has found.
+            reach = abs(value) * 10.0 ** (2 - supported)
+            ends = max(lower.value, value - reach), min(upper.value, value + reach)
             try:
-                return Change(self._on_balls(hard.roots, is_lost, lower.value, upper.value, wanted), *sides), wanted
+                return Change(self._on_balls(hard.roots, is_lost, *ends, wanted), *sides), wanted
             except Unsettled:
                 if digits is not None:
                     raise
@@ -258,9 +306,16 @@ class _BayesLine:
         guess = {s.q_hat.name: hard.curve.turn_near(hard.first.x)} if is_lost else hard.guess
         known = digits + 3 * GUARD_DIGITS
 
+        does_move = sp.Tuple(*local.equations.values(), *local.outputs.values()).has(self.free.symbol)
+
+        @cache
+        def threshold_at(value: Expr) -> arb:
+            point = with_value(self.model, self.others, value)
+            return (PointSolver().solve(local, point, known, certify=False, guess=guess).values or {})[THRESHOLD]
+
         def gap(value: Expr) -> Expr:
             point = with_value(self.model, self.others, value)
-            threshold = (PointSolver().solve(local, point, known, certify=False, guess=guess).values or {})[THRESHOLD]
+            threshold = threshold_at(value if does_move else exact_value(lower))
             delta = put_in(self._landscape.delta, {p.symbol: point[p.name] for p in self.model.parameters})
             return exact_value(to_mpf(threshold)) - exact_value(to_mpf(enclose_exact(delta, bits_for(known))))
 

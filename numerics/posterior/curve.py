@@ -370,6 +370,11 @@ class RootCurve:
                 self._energies.update({(place, x): parts[..., row] for row, x in enumerate(xs)})
         return [self._energies[root.place, root.x] for root in roots]
 
+    @property
+    def turn_heights(self) -> list[float]:
+        """log δ at each turn of the part of the curve that has been traced."""
+        return [turn.height for turn in self._turns]
+
     def turn_near(self, x: float) -> float:
         """The x of the nearest turn, where a root is born or lost as δ changes."""
         if not self._turns:

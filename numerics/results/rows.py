@@ -92,6 +92,8 @@ class Rows:
     """Whether some parameter was optimized at each point, instead of being given."""
     needed: frozenset[str] | None = None
     """The outputs that must reach the digits for a point to count as solved. None means all of them."""
+    is_scan: bool = False
+    """Whether the rows only guide a search, which never prints an output that is not needed."""
 
     def __len__(self) -> int:
         return len(self.settled)

@@ -34,7 +34,7 @@ from numerics.evaluators.evaluator import Request
 from numerics.pieces.differences import scale_of
 from numerics.results.solution import Solution, Status
 from numerics.search.aims import ZeroSlopes, central_slopes, star
-from numerics.search.scouting import Effort, Scout
+from numerics.search.scouting import SCAN_DIGITS, Effort, Scout
 from numerics.search.space import coordinate_of, values_at
 from numerics.search.tuning import NOISE, Tuning, with_parameters
 from numerics.support.exact import exact_to_float
@@ -48,6 +48,9 @@ _SLOW_PLACES = {2: 5, 3: 4}
 _STEP = 1e-5
 """The step of the central differences for the gradient, on the unit cube."""
 _MOST_EVALUATIONS = 200
+# A descent ends once the slopes are below this. Newton's method takes a slow model the rest of the way in fewer points.
+_FLAT = 1e-7
+_FLAT_IF_SLOW = 1e-6
 _AT_AN_END = 1e-9
 """A descent has reached an end if its relative position is within this of 0 or 1."""
 _NEXT_TO_AN_END = 1e-3
@@ -184,7 +187,8 @@ def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
             return 2.0, np.zeros(len(shares))
         return float(heights[0]), central_slopes(heights[None], steps)[0]
 
-    options = {"maxfun": _MOST_EVALUATIONS, "ftol": 1e-13, "gtol": 1e-7}
+    flat = _FLAT_IF_SLOW if box.tuning.space.is_slow else _FLAT
+    options = {"maxfun": _MOST_EVALUATIONS, "ftol": 1e-13, "gtol": flat}
     found = minimize(cost_and_slopes, start, jac=True, method="L-BFGS-B", bounds=[(0, 1)] * len(start), options=options)
     return found.x, float(least + unit * found.fun)
 
@@ -210,7 +214,8 @@ def _better_inside(
     interval = goal.intervals[free]
     others = space.point(place)
     start = others.pop(free.name)
-    line = Tuning(replace(space, free=(free,), others=others), replace(goal, intervals={free: interval}), Request())
+    request = Request(SCAN_DIGITS, floats_will_do=True) if space.is_slow and not space.is_costly else Request()
+    line = Tuning(replace(space, free=(free,), others=others), replace(goal, intervals={free: interval}), request)
     try:
         best = tune_fewer(line)
     except OutOfTime:

@@ -175,6 +175,9 @@ def _zoomed(tuning: Tuning, line: Line, scanned: _Scanned) -> _Scanned:
         count = _ZOOM_PARTS // len(stretches) + 1
         line.visit([x for ends in stretches for x in np.linspace(*ends, count)[1:-1].tolist()], Effort.FULL)
         scanned = _Scanned.of(tuning, line)
+        is_inside = not scanned.is_at_an_end and np.isfinite(scanned.costs[scanned.around]).all()
+        if is_inside and tuning.space.nesting:  # integrals are smooth, and Newton's method is quicker from here
+            break
     return scanned
 
 

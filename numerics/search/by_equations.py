@@ -20,6 +20,7 @@ the data are not separable. So the answer is rejected unless it lies in the piec
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,11 @@ from mpmath import mpf
 from sympy import Expr
 
 from derive.formulas.values import exact_value
-from derive.model import Model
+from derive.model import Model, Scope
 from derive.model.coordinates import from_coordinate
 from derive.model.sensitivity import slope_name
 from derive.terms.term import number
 from numerics.evaluation.lambdify import lambdify
-from numerics.evaluation.programs import Backend
 from numerics.evaluators.choice import evaluator_for
 from numerics.evaluators.evaluator import FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from, supported_digits
@@ -43,8 +43,8 @@ from numerics.pieces.select import Piece, select
 from numerics.results.solution import Solution, Status
 from numerics.search.aims import Aim, ZeroSlopes, central_slopes, star
 from numerics.search.space import Space, coordinate_of
-from numerics.solvers.batch import Answers, Batch, by_symmetry
-from numerics.solvers.float_steps import FloatStepper, audit, step_with_doubt
+from numerics.solvers.batch import Answers, Batch, by_symmetry, relative_error
+from numerics.solvers.float_steps import FloatStepper, audit
 from numerics.solvers.grid import batch_of
 from numerics.solvers.newton import newton
 from numerics.solvers.point import cell_at
@@ -76,7 +76,9 @@ def solve_in_floats(space: Space, aim: Aim, piece: Piece, near: Floats, request:
     guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
     digits = request.digits or FLOAT_DIGITS
     batch = batch_of([read_values(p, space.others[p.name]).rounded for p in extended.parameters], (1,), digits)
-    ((system, _),) = by_symmetry(extended, batch, np.arange(1))
+    typed = {name for name, _ in piece.system.typed.formulas}
+    is_derived = piece.system.scope is Scope.OPTIMUM and not typed & set(aim.outputs)
+    ((system, _),) = by_symmetry(_as_smooth(extended) if is_derived else extended, batch, np.arange(1))
     start = np.array([[guess[unknown.name]] for unknown in system.model.sought])
     with np.errstate(all="ignore"):
         found = _audited_root(system, batch, start)
@@ -89,23 +91,30 @@ def solve_in_floats(space: Space, aim: Aim, piece: Piece, near: Floats, request:
     if supported < (request.digits or _FEWEST_DIGITS):
         return None
     solution = solution_from(estimate, extended, space.others, request, evaluator_for(piece.system).why)
+    if request.floats_will_do:  # a table rounds its floats only once, when it prints them
+        solution = replace(solution, values=dict(zip(extended.outputs, map(mpf, estimate.values), strict=True)))
     return _placed(space, piece, solution, request)
 
 
 def _audited_root(system: System, batch: Batch, start: Floats) -> tuple[Floats, Floats, Floats] | None:
-    """The root next to the start, the outputs there and their errors; or None if Newton's method does not reach it.
-
-    The audit counts its own step as an error, so the root first gets all the digits that it can. That takes a plain
-    step, and then one with the integrals at their most accurate.
-    """
+    """The root next to the start, the outputs there and their errors; or None if Newton's method does not reach it."""
     stepper = FloatStepper(system)
     root, (steps,) = newton(stepper, batch.values, start, TOLERANCES.warm_iterations)
     if not steps:
         return None
     root, _ = newton(stepper, batch.values, root, 1)
-    linearized = system.linearization(Backend.NUMPY, bounded=True)(*batch.values, *root, *batch.errors)
-    step, _, _ = step_with_doubt(system, linearized, 0 * root)
-    return audit(system, batch.values, batch.errors, root - step, wanted=10.0 ** -(batch.digits + 1))
+    if system.model.scope is not Scope.OPTIMUM:  # the audit will count its whole step as an error
+        root, _, _ = audit(system, batch.values, batch.errors, root, wanted=np.inf)
+    return audit(system, batch.values, batch.errors, root, wanted=relative_error(batch.digits))
+
+
+@lru_cache(maxsize=16)
+def _as_smooth(extended: Model) -> Model:
+    """The larger system of a derived model, with that model's scope, for the audit alone.
+
+    The audit trusts Newton's last step only in derived equations, since typed ones may bend on any scale.
+    """
+    return replace(extended, scope=Scope.OPTIMUM)
 
 
 def _placed(space: Space, piece: Piece, solution: Solution, request: Request) -> Solution:

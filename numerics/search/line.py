@@ -8,7 +8,7 @@ in three stages:
    starts from its neighbours' roots. A side ends where the points become slow (see `scouting.py`).
 2. It *fills in* the places between. A model that is quick to solve gets them all. A slow one gets only those in a
    *stretch* (from one visited place to the next) on which the output could come to the level.
-3. It insists on a slow place if the output is heading for the level there.
+3. It insists on a slow place if the output is heading for the level there. Any other is named by `left_out`.
 
 For the second stage, let the output be a and b away from the level at the ends of a stretch of the length h. A parabola
 through them with the second derivative 2c reaches the level if c·h² ≥ (√a + √b)². The stretch is halved if that holds
@@ -34,8 +34,10 @@ Value: TypeAlias = Expr | float
 # A stride is `_STRIDE` long, or further out half of the coordinate's size. A short range still takes `_FEWEST_STRIDES`.
 _STRIDE = 1.2
 _FEWEST_STRIDES = 4
-_EASY_REACH = 4.0
-"""How far from the start a model with single integrals is solved in one batch. A place further out is *far*."""
+EASY_REACH = 4.0
+"""A place that is further than this from the start is *far*."""
+_BATCH_REACH = 5.0
+"""How far from the start a model with single integrals is solved in its first batch."""
 _MOST_SLOW = 2
 """So many slow points in a row end a walk. So does a far one, but a near one may only be next to a phase boundary."""
 _BEND_MARGIN = 4
@@ -90,7 +92,7 @@ class Edge(NamedTuple):
         reach = _EDGE_MARGIN * room
         if earlier > later > 0:
             reach = min(reach, _TAIL_MARGIN * lengths.mean() / np.log(earlier / later))
-        return bool(later * reach > gaps[-1])
+        return bool(later > 0 and later * reach > gaps[-1])
 
 
 class Line:
@@ -142,7 +144,7 @@ class Line:
             batch = list(self._planned)
             effort = Effort.FULL
         else:
-            batch = [x for x in self._planned if not space.nesting or abs(x - start) <= _EASY_REACH]
+            batch = [x for x in self._planned if not space.nesting or abs(x - start) <= _BATCH_REACH]
             effort = Effort.ROUGH
         self.visit([self._planned[x] for x in batch if x not in self._stops], effort)
 
@@ -158,13 +160,14 @@ class Line:
             stride = min(max(_STRIDE, abs(here) / 2), longest)
             within = [x for x in ahead if abs(x - here) <= stride] or ahead[:1]
             here = ([x for x in within if x in self._stops] or within)[-1]
-            distance = abs(here - start)
             if here not in self._stops:
-                self.visit([self._planned[here]], Effort.FULL if distance <= _STRIDE else Effort.BOUNDED)
+                self.visit([self._planned[here]], Effort.BOUNDED)
             stop = self._stops[here]
             slow = slow + 1 if stop.seen.is_slow else 0
-            is_barren = self.space.is_slow and not stop.has_height and not matters(stop)
-            if slow >= _MOST_SLOW or (distance > _EASY_REACH and (slow or is_barren)):
+            is_far = abs(here - start) > EASY_REACH
+            if slow >= _MOST_SLOW or (slow and (is_far or not matters(stop))):
+                return
+            if is_far and self.space.is_slow and not stop.has_height and not matters(stop):
                 return
             yield
 
@@ -208,6 +211,12 @@ class Line:
                 yield Edge(lower[-3:], upper[0])
             else:
                 yield Edge(upper[2::-1], lower[-1])
+
+    def may_go_on(self, side: int, level: float) -> bool:
+        """Whether the output could come to the level beyond the lowest stop (side -1) or the highest (side 1)."""
+        approach = self.stops[::side][-3:]
+        is_known = all(stop.has_height for stop in approach)
+        return is_known and Edge(approach, approach[-1]).may_reach(level, np.inf)
 
     def _is_cut_short(self, edge: Edge, level: float) -> bool:
         """Whether only slowness has stopped the scan from following the output to the level."""

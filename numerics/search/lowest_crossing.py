@@ -17,7 +17,7 @@ import numpy as np
 
 from derive.formulas.printing import to_text
 from numerics.search.aims import Targets
-from numerics.search.line import Edge, Line, Stop, Value
+from numerics.search.line import EASY_REACH, Edge, Line, Stop, Value
 from numerics.search.scouting import Effort
 from numerics.search.space import Space, is_inside, values_at
 from numerics.support.time_limit import Unsettled
@@ -25,6 +25,7 @@ from numerics.support.time_limit import Unsettled
 OFF_CENTRE = 1e-3
 """The coordinates are moved by this, so that no value is a round number such as 1/2, where a symmetry may hold."""
 
+_USUAL_SPAN = 12
 _POINTS = 97
 _COSTLY_POINTS = 19
 _ZOOM_PARTS = 16
@@ -38,6 +39,8 @@ _NEAR_ENOUGH = 3e-4
 """Single points end once the next would be within this share of the first stretch from the last."""
 _FINEST_AT_AN_EDGE = 1e-11
 """An edge is not narrowed to less than this length in the coordinate."""
+_WIDEST_AT_AN_EDGE = 0.4
+"""An edge among ordinary values is always narrowed to this length."""
 _ALWAYS_AT_AN_EDGE = 2e-3
 """A quick model has an edge narrowed to this length even if the output is not heading for its target."""
 
@@ -63,9 +66,7 @@ def lowest_crossing(space: Space, targets: Targets) -> LowestCrossing:
         return all(stop.coordinate < lower.coordinate for lower, _ in _crossings(line, target))
 
     for span in _spans(space):
-        coordinates = np.linspace(-span, span, _COSTLY_POINTS if space.is_costly else _POINTS) + OFF_CENTRE
-        values = values_at(free, coordinates)
-        places = values[is_inside(free, values)].tolist()
+        places = _places(line, span, target)
         if not places:
             continue
         line.scan(places, lambda: target, is_below_all_crossings)
@@ -83,8 +84,21 @@ def lowest_crossing(space: Space, targets: Targets) -> LowestCrossing:
 def _spans(space: Space) -> tuple[int, ...]:
     """The coordinate runs from -span to span, for each of these in turn."""
     if space.is_costly:
-        return 3, 7, 12
-    return (12, 60) if space.at_ends.unknowns else (12, 60, 600)
+        return 3, 7, _USUAL_SPAN
+    return (_USUAL_SPAN, 60) if space.at_ends.unknowns else (_USUAL_SPAN, 60, 600)
+
+
+def _places(line: Line, span: int, target: float) -> list[Value]:
+    """The places for one span. Integrals are followed to extreme values only where the output heads for its target."""
+    space = line.space
+    (free,) = space.free
+    coordinates = np.linspace(-span, span, _COSTLY_POINTS if space.is_costly else _POINTS) + OFF_CENTRE
+    values = values_at(free, coordinates)
+    is_kept = is_inside(free, values)
+    if span > _USUAL_SPAN and space.nesting and line.stops:
+        is_kept &= (values > line.stops[0].value) | line.may_go_on(-1, target)
+        is_kept &= (values < line.stops[-1].value) | line.may_go_on(1, target)
+    return list(values[is_kept].tolist())
 
 
 def _crossings(line: Line, target: float) -> list[Stretch]:
@@ -130,10 +144,11 @@ def _look_at(line: Line, edge: Edge, target: float) -> tuple[list[Value], Effort
     """The places to visit next at an edge and the effort for them, or None if the edge is done with."""
     length = abs(edge.outer.coordinate - edge.inner.coordinate)
     is_promising = length > _FINEST_AT_AN_EDGE and edge.may_reach(target, length)
-    if edge.outer.seen.is_slow:
-        return ([edge.outer.place], Effort.FULL) if is_promising else None
-    if line.space.is_slow:
-        return (_inner_places(line, edge.inner, edge.outer, 2), Effort.BOUNDED) if is_promising else None
+    if edge.outer.seen.is_slow and is_promising:
+        return [edge.outer.place], Effort.FULL
+    if edge.outer.seen.is_slow or line.space.is_slow:
+        is_wide = length > _WIDEST_AT_AN_EDGE and abs(edge.inner.coordinate) < EASY_REACH
+        return (_inner_places(line, edge.inner, edge.outer, 2), Effort.BOUNDED) if is_promising or is_wide else None
     if is_promising or length > _ALWAYS_AT_AN_EDGE:
         return _inner_places(line, edge.inner, edge.outer, _ZOOM_PARTS), Effort.BOUNDED
     return None

@@ -23,8 +23,8 @@ _MOST_STEPS = 40
 _MOST_HALVINGS = 8
 _LONGEST = 0.8
 """The longest step, in units of each parameter's scale. It is below 1, so that no step leaves a domain."""
-_CLOSE = 1e-6
-"""The iteration ends with a step that is shorter than this, in the same units."""
+_CLOSE = 1e-4
+"""The iteration ends with a step shorter than this, which leaves no more than the differences' own error."""
 
 
 def approached(space: Space, aim: Aim, start: Floats) -> tuple[Floats, LinearizedAim] | None:

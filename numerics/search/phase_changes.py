@@ -19,7 +19,7 @@ too, or else it is marked out by the handover's own `margin`.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -43,7 +43,7 @@ from numerics.pieces.in_float64 import phases_in_float64
 from numerics.pieces.point import solve_point
 from numerics.pieces.select import margin_at, select
 from numerics.results.boundaries import BoundaryRow, Change
-from numerics.results.solution import Status
+from numerics.results.solution import Solution, Status
 from numerics.search.places import dips, places_between
 from numerics.search.space import Space, values_at
 from numerics.solvers.point import OnABoundary
@@ -175,6 +175,8 @@ class _PhaseLine:
     free: Variable
     others: Point
     request: Request
+    _boundaries: dict[tuple[Model, tuple[Expr, ...]], Solution] = field(default_factory=dict)
+    """Each boundary's solutions, by its own parameters' values. Many do not depend on the free parameter."""
 
     @property
     def digits(self) -> int:
@@ -386,7 +388,11 @@ class _PhaseLine:
         known = {p.symbol: point[p.name] for p in model.parameters}
         for symbol in relation.free_symbols - known.keys():
             own = model.boundaries[symbol.name]
-            found = solve_point(own, {p.name: point[p.name] for p in own.parameters}, Request(digits))
+            values = tuple(point[p.name] for p in own.parameters)
+            if (own, values) not in self._boundaries:
+                given = {p.name: point[p.name] for p in own.parameters}
+                self._boundaries[own, values] = solve_point(own, given, Request(digits))
+            found = self._boundaries[own, values]
             if found.status is not Status.SOLVED:
                 raise Unsettled(f"the phase boundary {symbol.name} could not be placed: {found.message}")
             known[symbol] = sp.oo if found[symbol.name] == np.inf else exact_value(found[symbol.name])

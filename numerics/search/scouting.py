@@ -1,11 +1,9 @@
 """Solves a model at the points of a scan, to a few digits, and gives up a point that takes far more work than the rest.
 
-A search for a target or a best value first scans the parameters. Most of a scan's points are easy, but one at a far end
-can take a thousand times as long, as where a penalty is tiny and the fit is huge. Such a point seldom matters.
-
-So a `Scout` solves the first, easy points with no limit, and notes the work that they took. Any other point is allowed
-a few times as much, and is given up as *slow* beyond that. The search can still insist on a slow point that turns out
-to matter. Work is counted in steps (`counting_steps`), so the same points are slow on every machine.
+A search for a target or a best value first scans the parameters. A `Scout` solves the first, easy points with no limit.
+Any other point gets an `Allowance` of work, and is given up as *slow* beyond that. Where every point takes long, as
+with double integrals, a point is also slow if float64 does not settle it. The search can still insist on a slow point
+that turns out to matter. Work is counted in steps and not in seconds, so the same points are slow on every machine.
 
 A `place` has a value for each free parameter of the `Space`, which is the model with its other parameters fixed.
 """
@@ -21,20 +19,15 @@ from sympy import Expr
 
 from numerics.results.solution import Solution, Status
 from numerics.search.space import Space
+from numerics.support.allowance import Allowance
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline, counting_steps
 
 Place = Sequence[Expr | float]
 
 SCAN_DIGITS = 8
-_COSTLY_DIGITS = 6
-"""The digits of a scan for a model that is computed only in float64."""
-
-# A point is allowed `_TIMES_AS_MUCH` as the dearest that had no limit, and at least `_LEAST_ALLOWANCE` steps.
-_TIMES_AS_MUCH = 3
-_LEAST_ALLOWANCE = 400
-_SHARE_IN_A_BATCH = 1 / 8
-"""What each further point of a batch adds to the allowance, since a batch shares most of its steps."""
+_SLOW_DIGITS = 6
+"""The digits of a scan for a model that is slow to solve."""
 
 
 class Effort(Enum):
@@ -65,30 +58,26 @@ class Scout:
     def __init__(self, space: Space, outputs: Sequence[str]) -> None:
         self._space = space
         self._outputs = outputs
-        self._allowance = _LEAST_ALLOWANCE
-        self.has_solved = False
-        """Whether any place had a solution. Until one has, nothing shows what is slow, and there is no limit."""
+        self._allowance = Allowance()
 
     def visit(self, places: Sequence[Place], effort: Effort) -> list[Seen]:
         """Solve the model at these places, as one batch."""
         if not places:
             return []
-        most = math.inf
-        if effort is not Effort.FULL and self.has_solved:
-            most = self._allowance * (1 + _SHARE_IN_A_BATCH * (len(places) - 1))
+        most = math.inf if effort is Effort.FULL else self._allowance.for_points(len(places))
+        is_held_to_floats = self._space.is_slow and most < math.inf
         columns = list(zip(*places, strict=True))
-        digits = _COSTLY_DIGITS if self._space.is_costly else SCAN_DIGITS
+        digits = _SLOW_DIGITS if self._space.is_slow else SCAN_DIGITS
         with counting_steps(most) as steps:
-            table = self._space.table(columns, self._outputs, digits, in_float64_alone=effort is Effort.ROUGH)
+            table = self._space.table(columns, self._outputs, digits, effort is Effort.ROUGH or is_held_to_floats)
         check_deadline()
         statuses = list(map(Status, table.status))
-        if Status.SOLVED in statuses:
-            self.has_solved = True
-            if most == math.inf and len(places) == 1:
-                self._allowance = max(self._allowance, _TIMES_AS_MUCH * steps.taken)
+        if Status.SOLVED in statuses and most == math.inf:
+            self._allowance.note(steps.taken // len(places))
+        was_cut_short = steps.is_exceeded or is_held_to_floats
         heights = np.array([table._floats(name) for name in self._outputs]).T
         return [
-            Seen(place, own, status, steps.is_exceeded and status is Status.UNDECIDED, partial(table.row, index))
+            Seen(place, own, status, was_cut_short and status is Status.UNDECIDED, partial(table.row, index))
             for index, (place, own, status) in enumerate(zip(places, heights, statuses, strict=True))
         ]
 

@@ -3,7 +3,7 @@
 This file splits the parameters into the goal (the output, and the intervals to tune over) and the fixed values.
 `numerics.search.optimum` does the search, which scans for the best values and then refines them.
 
-A scan of one parameter takes about 60 values, or 20 for a model that is computed in float64. Whole numbers are tried in
+A scan of one parameter takes about 60 values, or a dozen for a model that is slow to solve. Whole numbers are tried in
 turn, up to 2,000 of them. A scan alone cannot show that a real interval has no solution. That is reported only if the
 whole interval lies beyond a threshold which does not depend on the tuned parameter, as δ in 5..10 may lie above the
 separability threshold δ*.
