@@ -52,6 +52,7 @@ MAX_JOBS = 1024
 _MOST_DIGITS_IN_PLACE = 10_000  # beyond this, one of Arb's special functions may take seconds
 
 _runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
+_local_jobs: ContextVar[int] = ContextVar("local_jobs", default=1)
 _is_apart: ContextVar[bool] = ContextVar("is_apart", default=False)
 
 
@@ -84,10 +85,17 @@ def running(timeout: float | None = None, jobs: int | None = None, scheduler: st
     with time_limit(check_timeout(timeout)), ExitStack() as stack:
         if scheduler is not None:
             stack.enter_context(_setting(_runner, stack.enter_context(on_cluster(scheduler))))
+            stack.enter_context(_setting(_local_jobs, 0))
         elif jobs is not None:
             count = whole_number("jobs", jobs, 1, MAX_JOBS)
             stack.enter_context(_setting(_runner, on_processes(count) if count > 1 else None))
+            stack.enter_context(_setting(_local_jobs, count))
         yield
+
+
+def local_jobs() -> int:
+    """How many tasks may now run at once on this machine. It is 0 if they go to a cluster."""
+    return _local_jobs.get()
 
 
 def apart(has_long_steps: bool) -> AbstractContextManager[None]:
