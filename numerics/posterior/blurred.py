@@ -17,14 +17,14 @@ density.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from sympy import Symbol
 
-from derive.calculus.families import Normal, PointMass, Standard, X
+from derive.calculus.families import Family, Normal, PointMass, Standard, X
 from derive.calculus.laws import Law
 from derive.formulas.special import phi
 from derive.posterior.blurred import DENSITY, SCORE, SYMBOLS, VARIANCE, symbolic_posterior
@@ -102,7 +102,7 @@ class Blurred:
         for share, family in self.law.components:
             if isinstance(family, Normal):
                 continue
-            form = family.standard()
+            form = _standard_form(family)
             if form is not None:
                 yield _Density(form, *self._rows((share, form.centre, form.scale)))
 
@@ -180,6 +180,11 @@ class Blurred:
         block = max(_NODES_AT_ONCE // cost, _FEWEST_PANELS_AT_ONCE)
         (value,), (error,) = integrate(integrand, self.edges(), tolerance, block)
         return value, error
+
+
+@lru_cache(maxsize=64)
+def _standard_form(family: Family) -> Standard | None:
+    return family.standard()
 
 
 def _edges_in_window(landmarks: Floats, middle: Floats, tau: Floats, scale: Floats) -> Floats:
