@@ -154,8 +154,8 @@ def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
     yield (
         f"Curves are limits. Markers are means over {simulator.trials} data sets, with bars of two standard errors. "
         f"SVMs are fitted by LIBSVM with $p = {simulator.features}$; a hard margin is fitted only to the data sets "
-        f"that a linear program finds separable. A boundary is located by growing a data set with "
-        f"$p = {simulator.boundary_features}$ until a linear program finds that it has changed phase.\n"
+        f"that are shown to be separable. A boundary is located by growing a data set with "
+        f"$p = {simulator.boundary_features}$ until it is shown to have changed phase.\n"
     )
     figures: list[tuple[str, str, Callable[[Path, Simulator], None]]] = [
         ("phases", svm_figures.PHASES_CAPTION, svm_figures.draw_phases),

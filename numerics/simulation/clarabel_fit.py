@@ -25,6 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numerics.simulation.convex_problem import ConvexProblem, LinearFit, Losses
+from numerics.simulation.memory import in_units, room_for_a_trial
 from numerics.simulation.piecewise_cost import PiecewiseCost, Segment
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -37,6 +38,9 @@ _NEAREST_SHARE = 0.1  # in one step, a length keeps at least this share of its d
 # The duality gap that Clarabel is asked for. A bound on the norm makes a cone program, which is less accurate.
 _GAP = 1e-11
 _GAP_WITH_NORM = 1e-8
+# These are measured.
+_BYTES_PER_ENTRY = 320
+_BYTES_PER_FACTOR_ENTRY = 30
 
 
 class _Lengths(NamedTuple):
@@ -75,11 +79,11 @@ class _NewtonProgram:
         self.bias = t_unit * cp.Variable()
 
         # The unit of cost is about what a loss changes by, or if that is 0, what the penalty does.
-        loss_rise = weight * max(_rise(loss, t_unit) for _, loss in losses)
-        self.cost_unit = loss_rise or _rise(problem.penalty, w_unit) or 1.0
+        loss_rise, penalty_rise = problem.rises(weight, radius)
+        self.cost_unit = loss_rise or penalty_rise or 1.0
         self.gap = _GAP_WITH_NORM if radius else _GAP
         # The tilt is an optional small linear term in w, by which `convex_fit.py` tests whether the optimum is unique.
-        self.tilt = None if problem.tilt is None else problem.tilt @ self.weights / w_unit
+        self.tilt = None if problem.tilt is None else problem.tilt @ self.weights / self.cost_unit
 
         column = np.zeros(samples) if problem.column is None else problem.column
         self.constraints = []
@@ -135,11 +139,20 @@ class _NewtonProgram:
         return linear + cp.sum_squares(cp.multiply(scales, unknowns - around))
 
 
+def bytes_needed(samples: int, features: int) -> float:
+    """The memory of a fit. Both cvxpy and Clarabel keep several sparse copies of the matrix, and then its factor."""
+    return _BYTES_PER_ENTRY * samples * features + _BYTES_PER_FACTOR_ENTRY * min(samples, features) ** 2
+
+
 def fit_by_clarabel(problem: ConvexProblem, radius: float | None, weight: float) -> LinearFit | None:
     """The best coefficients for this `weight` of the losses, or None if the problem is infeasible or unbounded.
 
     If there is a `radius`, it stands for the norm in the losses, and the weights' norm may not exceed it.
     """
+    # Planning cannot foresee a tilted fit, and Clarabel ends the whole process if it runs out of memory.
+    needed = bytes_needed(*problem.matrix.shape)
+    if problem.tilt is not None and needed > room_for_a_trial(jobs=1):
+        raise Unsettled(f"to show that a fit is unique would take {in_units(needed)} of memory; use fewer features")
     losses = problem.losses_at_radius(radius)
     program = _NewtonProgram(problem, losses, radius, weight)
     is_quadratic = problem.penalty.is_quadratic and all(loss.is_quadratic for _, loss in losses)
@@ -185,14 +198,6 @@ def _total(lengths: list[_Lengths]) -> Any:
     return sum(each.unknowns for each in lengths)
 
 
-def _rise(cost: PiecewiseCost, length: float) -> float:
-    """About how much a cost changes over that length, judged by its first two derivatives where each segment starts."""
-    rises = [
-        np.abs(segment.cost(np.zeros(1), order)).mean() * length**order for segment in cost.segments for order in (1, 2)
-    ]
-    return float(max((rise for rise in rises if np.isfinite(rise)), default=0))
-
-
 def _solve(program: Any, gap: float) -> bool:
     """Solve a cvxpy problem to that duality gap. False means that it is infeasible or unbounded.
 
@@ -205,6 +210,7 @@ def _solve(program: Any, gap: float) -> bool:
             warnings.simplefilter("ignore")
             program.solve(
                 solver=cp.CLARABEL,
+                max_threads=1,
                 tol_gap_abs=gap,
                 tol_gap_rel=gap,
                 tol_feas=10 * gap,

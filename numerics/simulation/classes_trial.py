@@ -5,7 +5,7 @@ predicts for the limit of many samples and features.
 
 With p features there are delta·p samples, and one of class c is x = (mean_c + sigma·noise)/√p, where the noise is
 normal with the covariance Λ. The classifier has the K scores W·x + b, and predicts the class with the greatest score.
-scikit-learn fits W and the intercepts b, by minimising the sum of the square or multinomial logistic losses plus
+`classes_fit.py` fits W and the intercepts b, by minimising the sum of the square or multinomial logistic losses plus
 ridge·‖W‖²/2. A fresh sample of class c has normal scores. Their means are b plus column c of m = W·meansᵀ/√p, and their
 covariance is sigma²·q, with q = WΛWᵀ/p.
 
@@ -14,31 +14,31 @@ the training loss, and one number each for the K×K matrices m and q: the mean e
 sum to 0. Only that subspace matters, since adding a constant to all K scores changes no prediction.
 """
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import log_softmax
 from sympy import Expr, Symbol
 
 from derive.calculus.families import Listed, PointMass
 from derive.classes import symbols as k
-from derive.classes.losses import MulticlassLoss
 from derive.classes.problem import Classes
 from derive.errors import InputError
 from derive.problems import symbols as s
 from numerics.classes.errors import centred_trace
 from numerics.classes.point import ClassesAt
 from numerics.evaluation.numbers import numbers
-from numerics.simulation.draws import eigensystem, quantiles, stratified
+from numerics.simulation.classes_fit import ClassesProblem, fit_classes
+from numerics.simulation.draws import eigensystem, numbers_for_eigenvectors, quantiles, stratified
+from numerics.simulation.memory import FLOAT_BYTES
 from numerics.simulation.sampler import Readings
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled
 
 _FRESH_SAMPLES = 200_000  # on which the test errors are measured, shared equally among the classes
+# About how many arrays a trial holds at once: of the size of the data, and of the size of the scores or the weights.
+_COPIES_OF_DATA = 4
+_COPIES_OF_SCORES = 40
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,14 @@ class ClassesTrial:
             raise InputError(f"{self._data.count} class means need as many features; raise --features")
         return [round(share * self._data.constants[s.delta] * self.features) for share in self._data.shares]
 
+    def bytes_needed(self) -> float:
+        """The most memory that a trial takes."""
+        samples = self._data.constants[s.delta] * self.features
+        of_data = _COPIES_OF_DATA * samples * self.features + 2 * min(samples, self.features) ** 2
+        of_scores = _COPIES_OF_SCORES * self._data.count * (samples + self.features)
+        of_covariance = numbers_for_eigenvectors(self.experiment.covariance.families, self.features)
+        return float(FLOAT_BYTES * (of_data + of_scores + of_covariance))
+
     def run(self, generator: np.random.Generator) -> Readings:
         """The readings from one new data set.
 
@@ -71,7 +79,10 @@ class ClassesTrial:
         noise = generator.standard_normal((len(labels), self.features))
         eigenvalues = self._eigenvalues(generator)
         x = (means[labels] + sigma * np.sqrt(eigenvalues) * noise) / self.features**0.5
-        weights, bias = self._fit(x, labels)
+        del noise
+        targets = np.eye(data.count)[labels]
+        problem = ClassesProblem(x, targets, self.experiment.loss, data.constants[k.ridge], self.experiment.intercept)
+        weights, bias = fit_classes(problem)
         m = weights @ means.T / self.features**0.5
         q = weights * eigenvalues @ weights.T / self.features
 
@@ -84,7 +95,8 @@ class ClassesTrial:
         readings[k.ERROR] = float(data.shares @ errors)
         scores = x @ weights.T + bias
         readings[k.TRAINING_ERROR] = float(np.mean(scores.argmax(axis=1) != labels))
-        readings[k.TRAINING_LOSS] = self._mean_loss(scores, np.eye(data.count)[labels])
+        losses, _ = problem.losses_and_residuals(weights, bias)
+        readings[k.TRAINING_LOSS] = losses / len(labels)
         return readings
 
     def _means(self, generator: np.random.Generator) -> Floats:
@@ -115,34 +127,3 @@ class ClassesTrial:
                 eigenvalues, _ = eigensystem(generator, family, arguments[0], size)
                 parts.append(eigenvalues)
         return np.concatenate(parts)
-
-    def _mean_loss(self, scores: Floats, targets: Floats) -> float:
-        """The mean loss over the samples, whose `targets` are 1 for their own class and 0 for the others."""
-        if self.experiment.loss is MulticlassLoss.SQUARE:
-            return float(np.sum((targets - scores) ** 2) / 2 / len(scores))
-        return float(-np.sum(targets * log_softmax(scores, axis=1)) / len(scores))
-
-    def _fit(self, x: Floats, labels: NDArray[np.int_]) -> tuple[Floats, Floats]:
-        """A row of weights for each class, and the intercepts. With no penalty they are the fit of least norm."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-
-        count = self._data.count
-        ridge = self._data.constants[k.ridge]
-        has_intercept = self.experiment.intercept
-        if self.experiment.loss is MulticlassLoss.SQUARE:
-            fit = Ridge(ridge) if ridge else LinearRegression()
-            fit.set_params(fit_intercept=has_intercept).fit(x, np.eye(count)[labels])
-            return fit.coef_, fit.intercept_
-        # For two classes scikit-learn fits the difference of the scores, whose penalty is half as large.
-        inverse_strength = 2 / ridge if count == 2 else 1 / ridge
-        fit = LogisticRegression(C=inverse_strength, fit_intercept=has_intercept, tol=1e-8, max_iter=5000)
-        with warnings.catch_warnings(action="error", category=ConvergenceWarning):
-            try:
-                fit.fit(x, labels)
-            except ConvergenceWarning:
-                raise Unsettled("the multinomial fit did not converge; raise the penalty") from None
-        if count > 2:
-            return fit.coef_, fit.intercept_
-        halves = np.array([-0.5, 0.5])
-        return halves[:, None] * fit.coef_, halves * fit.intercept_

@@ -1,4 +1,4 @@
-"""Fits any convex loss and penalty to one sampled data set, by choosing among outside solvers.
+"""Fits any convex loss and penalty to one sampled data set, by the solver that suits their structure.
 
 For p features, the cost in the weights w is
 
@@ -8,11 +8,19 @@ where t_i is sample i's margin or residual (see `convex_problem.py`). The outer 
 the square-root lasso it is a square root. The fit is there to check the derived limit, so it shares no method with the
 derivation. In particular it uses no proximal operator.
 
-Differentiable losses go to L-BFGS-B, unless the whole problem is a quadratic program. Anything else goes to Clarabel,
-which can only minimise c·Σ loss + Σ penalty for a given number c. The code calls c the `weight` of the losses. Two
-searches in one variable bring the cost above to that form:
+    solver            what it accepts
+    L-BFGS-B          differentiable losses, unless the whole problem is a quadratic program
+    interior point    losses and a penalty of linear and quadratic pieces, as `interior_point.accepts` says exactly
+    Clarabel          anything else
 
-- If there is an outer function, the optimum is also that of Clarabel's problem with c = outer'(L), since the two then
+A factorisation takes time as the cube of the size, while a step of L-BFGS-B takes it as the square. How many steps are
+needed depends on the conditioning, which the structure does not show. So on a large problem with differentiable losses,
+L-BFGS-B is first given about the time that the factorisations would take.
+
+The last two solvers can only minimise c·Σ loss + Σ penalty for a given number c. The code calls c the `weight` of the
+losses. Two searches in one variable bring the cost above to that form:
+
+- If there is an outer function, the optimum is also that of the problem with c = outer'(L), since the two then
   have the same optimality conditions. That L is not known beforehand, so c is searched for: the best c is the one whose
   fit has the least true cost.
 - If a loss depends on the norm ‖w‖/√p, as in adversarial training, that norm is replaced by a number r, the `radius`,
@@ -24,11 +32,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from numerics.simulation.clarabel_fit import fit_by_clarabel
+from numerics.simulation import clarabel_fit, interior_point, lbfgs_fit
 from numerics.simulation.convex_problem import ConvexProblem, LinearFit, Losses, norm_of
-from numerics.simulation.lbfgs_fit import fit_by_lbfgs
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
@@ -41,6 +47,10 @@ _SLIGHT_TILT = 1e-6
 _FAR = 1e-3
 # Brent's tolerance is relative, so the logarithm that it searches is shifted away from 0.
 _LOG_SHIFT = 10
+# A problem is large if it has at least so many samples and features. The factorisations of its fit take about as long
+# as this many steps of L-BFGS-B for each of those.
+_LARGE = 700
+_STEPS_PER_ROW = 0.4
 
 
 def fit_convex(problem: ConvexProblem) -> tuple[LinearFit, Losses] | None:
@@ -48,13 +58,14 @@ def fit_convex(problem: ConvexProblem) -> tuple[LinearFit, Losses] | None:
 
     The loss functions are returned because they may depend on the norm of the fitted weights.
     """
-    is_smooth = all(loss.is_differentiable for _, loss in problem.usual_losses)
     with np.errstate(all="ignore"):
-        fit = _interpolating_fit(problem)
+        fit = _quick_fit(problem)
+        if fit is None:
+            fit = _interpolating_fit(problem)
         if fit is not None:
             return fit, problem.usual_losses
-        if is_smooth and not problem.is_quadratic_program and problem.penalty.segments:
-            fit = fit_by_lbfgs(problem)
+        if _is_for_lbfgs(problem):
+            fit = lbfgs_fit.fit_by_lbfgs(problem)
             return fit, problem.losses(fit.weights)
         radius = _best_radius(problem) if problem.has_norm else None
         fit = _fit_within(problem, radius)
@@ -63,20 +74,62 @@ def fit_convex(problem: ConvexProblem) -> tuple[LinearFit, Losses] | None:
         return fit, problem.losses_at_radius(radius)
 
 
+def bytes_to_fit(problem: ConvexProblem) -> float:
+    """The most memory that `fit_convex` takes, with the problem's own. The matrix's entries are not looked at."""
+    shape = problem.matrix.shape
+    if _is_for_lbfgs(problem) and not _may_interpolate(problem):
+        return lbfgs_fit.bytes_needed(*shape)
+    if interior_point.accepts(problem):
+        return interior_point.bytes_needed(*shape, has_intercept=problem.column is not None)
+    return clarabel_fit.bytes_needed(*shape)
+
+
 def has_other_fits(problem: ConvexProblem, weights: Floats, generator: np.random.Generator) -> bool:
     """Whether a quadratic program has other optima than these weights.
 
-    Of many optima Clarabel gives the centre, which may happen to be the true weights or zero. A slight random tilt of
-    the cost then moves the fit far.
+    Of many optima an interior-point solver gives the centre, which may happen to be the true weights or zero. A slight
+    random tilt of the cost then moves the fit far.
     """
     if not problem.is_quadratic_program:
         return False
-    tilt = _SLIGHT_TILT * generator.standard_normal(len(weights))
+    with np.errstate(all="ignore"):
+        least_rise = min((rise for rise in problem.rises(1.0) if rise), default=1.0)
+    tilt = _SLIGHT_TILT * least_rise / problem.weight_unit * generator.standard_normal(len(weights))
     found = fit_convex(replace(problem, tilt=tilt))
     if found is None:
         return True
     tilted, _ = found
     return norm_of(tilted.weights - weights) > _FAR * problem.weight_unit
+
+
+def _is_for_lbfgs(problem: ConvexProblem) -> bool:
+    return lbfgs_fit.accepts(problem) and not problem.is_quadratic_program
+
+
+def _quick_fit(problem: ConvexProblem) -> LinearFit | None:
+    """The optimum of a large problem that needs factorisations, if L-BFGS-B reaches it in the time that they take."""
+    size = min(problem.matrix.shape)
+    if size < _LARGE or not lbfgs_fit.accepts(problem):
+        return None
+    if _is_for_lbfgs(problem) and not _may_interpolate(problem):
+        return None
+    return lbfgs_fit.fit_in_steps(problem, round(_STEPS_PER_ROW * size))
+
+
+def _weighted_fit(problem: ConvexProblem, radius: float | None, weight: float) -> LinearFit | None:
+    """The best fit for a given weight of the losses, or None if the problem is infeasible or unbounded."""
+    if interior_point.accepts(problem):
+        return interior_point.fit_by_interior_point(problem, weight)
+    return clarabel_fit.fit_by_clarabel(problem, radius, weight)
+
+
+def _may_interpolate(problem: ConvexProblem) -> bool:
+    """Whether a fit could have L = 0, where the outer function's slope is infinite."""
+    if problem.outer is None or problem.has_norm:
+        return False
+    samples, features = problem.matrix.shape
+    may_have_no_loss = samples <= features or any(loss.breakpoints for _, loss in problem.usual_losses)
+    return may_have_no_loss and not np.isfinite(problem.outer(np.float64(0)).slope)
 
 
 def _interpolating_fit(problem: ConvexProblem) -> LinearFit | None:
@@ -86,17 +139,13 @@ def _interpolating_fit(problem: ConvexProblem) -> LinearFit | None:
     would fail. Instead one vast c is tried. If outer'(L) at that fit exceeds c, the right c is greater still, and this
     fit is taken for the optimum.
     """
-    if problem.outer is None or problem.has_norm:
+    if problem.outer is None or not _may_interpolate(problem):
         return None
-    samples, features = problem.matrix.shape
-    may_interpolate = samples <= features or any(loss.breakpoints for _, loss in problem.usual_losses)
-    if not may_interpolate or np.isfinite(problem.outer(np.float64(0)).slope):
-        return None
-    zero = LinearFit(np.zeros(features), 0.0)
+    zero = LinearFit(np.zeros(problem.matrix.shape[1]), 0.0)
     weight = _VAST_WEIGHT * problem.outer(_loss_per_feature(problem, zero, None)).slope
     if not np.isfinite(weight):
         return None
-    fit = fit_by_clarabel(problem, None, weight)
+    fit = _weighted_fit(problem, None, weight)
     if fit is not None and problem.outer(_loss_per_feature(problem, fit, None)).slope > weight:
         return fit._replace(interpolates=True)
     return None
@@ -112,12 +161,12 @@ def _best_radius(problem: ConvexProblem) -> float:
 def _fit_within(problem: ConvexProblem, radius: float | None) -> LinearFit | None:
     """The best fit with the norm in the losses held at a radius, which the weights may not exceed."""
     if problem.outer is None:
-        return fit_by_clarabel(problem, radius, 1.0)
+        return _weighted_fit(problem, radius, 1.0)
 
     def cost_at(weight: float) -> float:
-        return _cost_per_feature(problem, fit_by_clarabel(problem, radius, weight), radius)
+        return _cost_per_feature(problem, _weighted_fit(problem, radius, weight), radius)
 
-    return fit_by_clarabel(problem, radius, _positive_minimiser(cost_at, 1.0))
+    return _weighted_fit(problem, radius, _positive_minimiser(cost_at, 1.0))
 
 
 def _loss_per_feature(problem: ConvexProblem, fit: LinearFit, radius: float | None) -> float:
@@ -140,6 +189,7 @@ def _cost_per_feature(problem: ConvexProblem, fit: LinearFit | None, radius: flo
 
 def _positive_minimiser(cost: Callable[[float], float], usual: float) -> float:
     """The positive number of least cost, by Brent's method on its logarithm. The search starts near `usual`."""
+    from scipy.optimize import minimize_scalar
 
     def number(shifted_log: float) -> Any:
         return usual * np.exp(shifted_log - _LOG_SHIFT)

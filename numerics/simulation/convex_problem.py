@@ -63,7 +63,7 @@ class ConvexProblem:
     tilt: Floats | None = None
     """The slopes of a small linear term in w that is added to the cost, to test whether the optimum is unique.
 
-    They are in the solver's rescaled units. Only a quadratic program takes a tilt.
+    Only a quadratic program takes a tilt.
     """
 
     @cached_property
@@ -84,22 +84,36 @@ class ConvexProblem:
         costs = (*(loss for _, loss in self.usual_losses), self.penalty)
         return all(cost.is_quadratic for cost in costs) and not (self.has_norm or self.outer)
 
-    @property
+    @cached_property
     def argument_unit(self) -> float:
         """The usual size of t, judged by the losses' breakpoints and the offset; or 1 if all of those are 0."""
         points = [point for _, loss in self.usual_losses for point in loss.breakpoints]
         return max(norm_of(np.atleast_1d(each)) for each in (*points, self.offset)) or 1.0
 
+    @cached_property
+    def entry_size(self) -> float:
+        """The root mean square of the matrix's entries."""
+        return float(np.linalg.norm(self.matrix) / np.sqrt(self.matrix.size))
+
     @property
     def weight_unit(self) -> float:
         """The usual size of a weight: that which gives t its usual size."""
-        row_length = float(np.sqrt(np.sum(self.matrix**2) / len(self.offset)))
+        row_length = self.entry_size * float(np.sqrt(self.matrix.shape[1]))
         return self.argument_unit / (row_length or 1.0)
+
+    def rises(self, weight: float, radius: float | None = None) -> tuple[float, float]:
+        """About how much a loss times `weight`, and the penalty, change over the usual size of their arguments."""
+        of_loss = max(loss.rise_over(self.argument_unit) for _, loss in self.losses_at_radius(radius))
+        return weight * of_loss, self.penalty.rise_over(self.weight_unit)
+
+    def arguments(self, fit: LinearFit) -> Floats:
+        """Each sample's t, at a fit."""
+        intercepts = 0 if self.column is None else self.column * fit.bias
+        return self.offset + self.matrix @ fit.weights + intercepts
 
     def arguments_and_losses(self, fit: LinearFit, losses: Losses) -> tuple[Floats, Floats]:
         """Each sample's t and its loss, at a fit. A t that is next to a breakpoint of its loss is moved onto it."""
-        intercepts = 0 if self.column is None else self.column * fit.bias
-        arguments = self.offset + self.matrix @ fit.weights + intercepts
+        arguments = self.arguments(fit)
         values = np.empty(len(self.offset))
         for rows, loss in losses:
             arguments[rows] = loss.snapped(arguments[rows], self.argument_unit)

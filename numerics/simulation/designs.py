@@ -30,7 +30,8 @@ from derive.problems import symbols as s
 from derive.problems.covariates import Block
 from derive.problems.features import RandomFeatures
 from derive.problems.response import SingleIndex
-from numerics.simulation.draws import eigensystem, stratified
+from numerics.simulation.draws import eigensystem, numbers_for_eigenvectors, stratified
+from numerics.simulation.memory import COPIES_IN_A_DRAW, FLOAT_BYTES
 from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 
@@ -79,6 +80,25 @@ class _DrawnGroup(NamedTuple):
 
     def basis_or_identity(self) -> Floats:
         return np.eye(len(self.arrays[s.shape])) if self.basis is None else self.basis
+
+
+def bytes_with_design(sampler: DataSampler, bytes_to_fit: float) -> float:
+    """The most memory that it takes to draw a data set, to fit it with `bytes_to_fit`, and to read the fit."""
+    data = sampler.setting.data
+    samples = sum(sampler.class_sizes)
+    features = sampler.features
+    # `held` counts the numbers that outlast the draw, and `passing` those that the fit may then take the place of.
+    held = 0
+    passing = COPIES_IN_A_DRAW * samples * features
+    if isinstance(data, SingleIndex) and data.features is not None:
+        inputs_per_sample = _inputs_per_sample(sampler, data.features)
+        held = inputs_per_sample * features
+        rows = samples + _FRESH_SAMPLES // _FRESH_BATCHES
+        passing = max(held, rows * (inputs_per_sample + (COPIES_IN_A_DRAW + 1) * features))
+    else:
+        laws = [law for block in data.covariates.blocks for law in block.covariances]
+        held = numbers_for_eigenvectors([family for law in laws for family in law.families], features)
+    return FLOAT_BYTES * held + max(FLOAT_BYTES * passing, bytes_to_fit)
 
 
 def draw_design(sampler: DataSampler, generator: np.random.Generator) -> DataSet:
@@ -147,6 +167,10 @@ def _draw_group(sampler: DataSampler, generator: np.random.Generator, group: _Fe
     return _DrawnGroup(arrays | {s.shape: shape}, basis)
 
 
+def _inputs_per_sample(sampler: DataSampler, features: RandomFeatures) -> int:
+    return max(round(sampler.features / sampler.number(features.ratio)), 1)
+
+
 def _of_random_features(sampler: DataSampler, generator: np.random.Generator, features: RandomFeatures) -> DataSet:
     """A data set of random features.
 
@@ -154,7 +178,7 @@ def _of_random_features(sampler: DataSampler, generator: np.random.Generator, fe
     bias its mean. These are measured on fresh samples, so the theory's Gaussian equivalence is not assumed for them.
     """
     # This is d, `projection` is F/√d, and `truth` is w0/√d.
-    inputs_per_sample = max(round(sampler.features / sampler.number(features.ratio)), 1)
+    inputs_per_sample = _inputs_per_sample(sampler, features)
     projection = generator.standard_normal((inputs_per_sample, sampler.features)) / math.sqrt(inputs_per_sample)
     truth = sampler.draw(generator, inputs_per_sample, sampler.setting.data.signal, {}) / math.sqrt(inputs_per_sample)
 

@@ -5,11 +5,12 @@ quantile functions, and the spectra of matrices from real matrices. A value is d
 function and u is a uniform probability in [0, 1]. The code calls those probabilities `chances`.
 """
 
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
 
 from derive.calculus.counts import Poisson
 from derive.calculus.families import Family, Listed
@@ -17,12 +18,20 @@ from derive.calculus.heavy_tails import Laplace, Student
 from derive.calculus.spectra import Autoregressive, Uniform
 from numerics.support.float64 import Floats
 
-_QUANTILES = {
-    Laplace: lambda chances, mean, scale: mean + scale * stats.laplace.ppf(chances),
-    Student: stats.t.ppf,
+_QUANTILES: dict[type[Family], Callable[..., Any]] = {
+    Laplace: lambda chances, mean, scale: mean + scale * _stats().laplace.ppf(chances),
+    Student: lambda chances, *arguments: _stats().t.ppf(chances, *arguments),
     Uniform: lambda chances, lower, upper: lower + (upper - lower) * chances,
-    Poisson: stats.poisson.ppf,
+    Poisson: lambda chances, rate: _stats().poisson.ppf(chances, rate),
 }
+_SQUARES_IN_AN_EIGENSYSTEM = 5  # the matrix, LAPACK's copy, and the eigenvectors as found, shuffled and put in blocks
+
+
+def _stats() -> Any:
+    """SciPy's laws, which take longer to import than most simulations take to run."""
+    from scipy import stats
+
+    return stats
 
 
 def stratified(generator: np.random.Generator, count: int) -> Floats:
@@ -42,6 +51,11 @@ def quantiles(family: Family, arguments: list[Any], chances: Floats) -> Floats:
     weights = given_weights[0] if given_weights else np.ones(len(values))
     ends = np.cumsum(weights)
     return np.asarray(values[np.searchsorted(ends[:-1], chances * ends[-1], side="right")])
+
+
+def numbers_for_eigenvectors(families: Iterable[Family], size: int) -> int:
+    """How many numbers are in memory at once while a covariance of those families is drawn."""
+    return 0 if all(family.is_diagonal for family in families) else _SQUARES_IN_AN_EIGENSYSTEM * size**2
 
 
 def eigensystem(generator: np.random.Generator, family: Family, parameter: float, size: int) -> tuple[Floats, Floats]:

@@ -26,9 +26,11 @@ from derive.calculus.slopes import minimisers_of
 from derive.problems import symbols as s
 from derive.problems.notation import Entry, Loss, SampleMean, WeightMean, split_off
 from derive.problems.setting import Experiment
-from numerics.simulation.convex_fit import fit_convex, has_other_fits
+from numerics.evaluation.numbers import numbers
+from numerics.simulation.balance import bytes_to_balance
+from numerics.simulation.convex_fit import bytes_to_fit, fit_convex, has_other_fits
 from numerics.simulation.convex_problem import ConvexProblem, Losses, OuterAt, norm_of
-from numerics.simulation.designs import draw_design
+from numerics.simulation.designs import bytes_with_design, draw_design
 from numerics.simulation.piecewise_cost import PiecewiseCost, compile_convex
 from numerics.simulation.sampler import COLLAPSED, RECOVERED, Arrays, DataSampler, Readings
 from numerics.simulation.svm_fit import LabelledSample, separating_norm
@@ -50,6 +52,7 @@ class EstimatorTrial:
         # `read` takes a fit, and gives the arrays that the means run over (w, w0, ...) and the readings that need none.
         x, y, read = draw_design(self.sampler, generator)
         problem = self._problem(x, y)
+        del x  # the problem has its own copy
         if self._weights_diverge(problem):
             return None
         found = fit_convex(problem)
@@ -64,6 +67,18 @@ class EstimatorTrial:
         arrays |= {s.t: arguments, _LOSS: loss_values, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         readings |= _collapse_and_recovery(problem, fit.weights, arrays, generator)
         return readings | self._means(arrays)
+
+    def bytes_needed(self) -> float:
+        """The most memory that a trial takes."""
+        # The solver is chosen by the costs and the sizes, so a problem with no real data stands in for the drawn ones.
+        samples = sum(self.sampler.class_sizes)
+        labels = np.resize([1.0, -1.0], samples)
+        outline = self._problem_with(np.broadcast_to(0.0, (samples, self.sampler.features)), labels)
+        with np.errstate(all="ignore"):
+            needed = bytes_to_fit(outline)
+        if self._needs_overlapping_classes:  # that test has its own copies, beside the matrix and the labelled features
+            needed = max(needed, 2 * outline.matrix.nbytes + bytes_to_balance(*outline.matrix.shape))
+        return bytes_with_design(self.sampler, needed)
 
     def _at_no_loss(self, arguments: Floats, y: Floats) -> Floats:
         """Each t moved to the nearest minimiser of its loss, so that an exact residual of 0 is counted as one."""
@@ -107,28 +122,38 @@ class EstimatorTrial:
     def _penalty(self) -> PiecewiseCost:
         return compile_convex(self.experiment.setting.convex_penalty, self.sampler.values, [])()
 
+    @cached_property
+    def _outer_and_slope(self) -> list[Expr]:
+        outer = self.experiment.setting.outer
+        return [self.sampler.exactly(formula) for formula in (outer, outer.diff(s.L))]
+
     def _is_any_response(self, response: Expr) -> bool:
         """Whether a loss is for any response, which a symbol then stands for, and not for one value such as a label."""
         return bool(response.is_Symbol) and response not in self.sampler.values
 
     def _problem(self, x: Floats, y: Floats) -> ConvexProblem:
-        """The problem on one data set. Each sample has t = offset + sign·score, as in t = y·score or t = y - score."""
+        """The problem on one data set."""
+        _, signs = self._offset_and_signs(y)
+        matrix = signs[:, None] * x
+        matrix /= math.sqrt(self.sampler.features)
+        return self._problem_with(matrix, y)
+
+    def _offset_and_signs(self, y: Floats) -> list[Floats]:
+        """Each sample has t = offset + sign·score, as in t = y·score or t = y - score."""
+        parts = split_off(self.experiment.setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
+        return [self.sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts]
+
+    def _problem_with(self, matrix: Floats, y: Floats) -> ConvexProblem:
         setting = self.experiment.setting
-        sampler = self.sampler
         losses = self._losses
-        parts = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
-        offset, signs = (sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts)
-        matrix = signs[:, None] * x / math.sqrt(sampler.features)
+        offset, signs = self._offset_and_signs(y)
         rows_by_response = self._rows_by_response(y)
 
         def losses_at(norm: float) -> Losses:
             return [(rows, losses[response](y[rows], norm)) for response, rows in rows_by_response.items() if rows.size]
 
         def outer(total: float) -> OuterAt:
-            at = {s.L: np.float64(total)}
-            value = sampler.evaluate(setting.outer, at)
-            slope = sampler.evaluate(setting.outer.diff(s.L), at)
-            return OuterAt(float(value), float(slope))
+            return OuterAt(*map(float, numbers(self._outer_and_slope, {s.L: total})))
 
         return ConvexProblem(
             losses_at,

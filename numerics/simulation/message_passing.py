@@ -23,7 +23,7 @@ Two labelled Gaussian classes need no iteration: the mean of y·x already plays 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,9 @@ from derive.problems.setting import Experiment
 from numerics.evaluation.numbers import numbers
 from numerics.posterior.blurred import Blurred
 from numerics.posterior.responses import few_outcomes, likelihood
-from numerics.simulation.designs import Aligned, draw_aligned
+from numerics.simulation.designs import Aligned, bytes_with_design, draw_aligned
+from numerics.simulation.interpolation import interpolated
+from numerics.simulation.memory import FLOAT_BYTES
 from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
@@ -65,6 +67,7 @@ _DIFFERENCE_STEP = 1e-3  # in ω, relative to the deviation of the score
 _LEAST_EIGENVALUE = 1e-12
 _LEAST_CHANCE = 1e-200  # a smaller likelihood Z is too near underflow to divide by, and its force is taken as 0
 _FRESH_SAMPLES = 100_000
+_NUMBERS_IN_A_MEAN = 3000  # about how many are held for each sample or weight, where a quadrature is needed
 _NORMAL_GRID = np.linspace(-7, 7, 561)  # for means over a standard normal
 
 
@@ -84,6 +87,11 @@ class MessagePassingTrial:
     def _likelihood(self) -> Likelihood:
         return likelihood_in(self.experiment.setting.data)
 
+    @cached_property
+    def _outcomes(self) -> Floats:
+        """The values of a response that has few."""
+        return np.array(list(outcomes(self._likelihood.law)), dtype=float)
+
     def run(self, generator: np.random.Generator) -> Readings:
         """Draw one data set, and return the errors of AMP's estimate on it.
 
@@ -100,6 +108,13 @@ class MessagePassingTrial:
         least = dict.fromkeys(errors, math.nan) if self.is_hard else errors
         found = least | {f"{name}_amp": value for name, value in errors.items()}
         return {symbol: found[name] for name, symbol in self.experiment.measures.items()}
+
+    def bytes_needed(self) -> float:
+        """The most memory that a trial takes: two copies of the features, and the nodes of the means over a score."""
+        samples = sum(self.sampler.class_sizes)
+        features = self.sampler.features
+        numbers_held = 2 * samples * features + _NUMBERS_IN_A_MEAN * (samples + features)
+        return bytes_with_design(self.sampler, FLOAT_BYTES * numbers_held)
 
     def _denoised(self, design: Aligned, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """Each weight's posterior mean and variance, when it is `observed` with normal `noise` of that variance."""
@@ -213,41 +228,43 @@ class MessagePassingTrial:
         return weights, unknown
 
     def _forces_and_stiffness(self, responses: Floats, fits: Floats, variance: float) -> tuple[Floats, Any]:
-        """Each sample's force g, and the stiffness A by a central difference, for a score of that variance about ω."""
-        step = _DIFFERENCE_STEP * variance**0.5
-        below = self._forces(responses, fits - step, variance)
-        forces = self._forces(responses, fits, variance)
-        above = self._forces(responses, fits + step, variance)
-        curvature = np.sum(below - above) / (2 * step)
+        """Each sample's force g, and the stiffness A, for a score of that variance about ω."""
+        if isinstance(self._likelihood, Additive):  # g depends only on ω - y, so all the samples share one function
+            fits = fits - responses
+            responses = np.zeros(len(fits))
+        forces, slopes = interpolated(lambda rows: self._forces(responses[rows], fits[rows], variance), fits, responses)
+        curvature = -np.sum(slopes)
         # On average the curvature equals Σ g², but on one data set it may be negative. So it is kept above 0.3·Σ g²,
         # where 0.3 is a heuristic factor.
         return forces, max(curvature, 0.3 * np.sum(forces**2)) / self.sampler.features
 
     def _forces(self, responses: Floats, fits: Floats, variance: float) -> Floats:
-        """g = ∂ log Z/∂ω for each sample: in closed form where there is one, and otherwise by a sum over a grid.
+        """g = ∂ log Z/∂ω and ∂g/∂ω, as two rows: in closed form where there is one, and else by a sum over a grid.
 
-        Below, `chance` is Z and `slope` is ∂Z/∂ω. With additive noise, Z is the density of y - ω, and the `score` of
-        that is the slope of its log density.
+        Below, `chance` is Z, and `slope` and `bend` are its derivatives in ω. With additive noise, Z is the density of
+        y - ω. The `score` of that is the slope of its log density, and a central difference gives ∂g/∂ω.
         """
         law = self._likelihood.law
         rows = np.arange(len(fits))
         if isinstance(self._likelihood, Additive):
+            step = _DIFFERENCE_STEP * variance**0.5
             blurred = Blurred(law, self._values, np.full(len(fits), variance))
-            return -blurred.posterior((responses - fits)[:, None], rows).score[:, 0]
+            below, middle, above = blurred.posterior((responses - fits)[:, None] + [-step, 0, step], rows).score.T
+            return np.array([-middle, (above - below) / (2 * step)])
         if has_few_outcomes(law):
-            outcome_seen = np.abs(responses[:, None] - np.array(list(outcomes(law)), dtype=float)).argmin(axis=1)
-            chance, slope = few_outcomes(law, self._values, fits, variance, 1)[:, outcome_seen, rows]
+            outcome_seen = np.abs(responses[:, None] - self._outcomes).argmin(axis=1)
+            chance, slope, bend = few_outcomes(law, self._values, fits, variance, 2)[:, outcome_seen, rows]
         elif law == magnitude():
-            at = {s.y: responses, omega: fits, s.V: variance}
-            chance, slope = numbers([magnitude_density(), magnitude_density().diff(omega)], at)
+            chance, slope, bend = numbers(
+                _with_slopes(magnitude_density()), {s.y: responses, omega: fits, s.V: variance}
+            )
         else:
             offsets = variance**0.5 * _NORMAL_GRID
             likelihoods = likelihood(law, self._values, responses[:, None], fits[:, None] + offsets)
-            at_offsets = {s.u: offsets, omega: 0.0, s.V: variance}
-            density, density_slope = numbers([score_density(), score_density().diff(omega)], at_offsets)
-            chance = likelihoods @ density
-            slope = likelihoods @ density_slope
-        return np.asarray(np.where(chance > _LEAST_CHANCE, slope / chance, 0))
+            densities = numbers(_with_slopes(score_density()), {s.u: offsets, omega: 0.0, s.V: variance})
+            chance, slope, bend = np.array(densities) @ likelihoods.T
+        forces = slope / chance
+        return np.asarray(np.where(chance > _LEAST_CHANCE, [forces, bend / chance - forces**2], 0))
 
     def _test_error(self, design: Aligned, weights: Floats, unknown: float, generator: np.random.Generator) -> float:
         """The probability that a fresh sample's label is not the likelier of the two, given its fitted score."""
@@ -262,6 +279,12 @@ class MessagePassingTrial:
         predicts_first = np.interp(fits, grid, belief_in_first) > 0.5
         true_chances = few_outcomes(law, self._values, scores, 0, 0)[0]
         return float(np.mean(np.where(predicts_first, true_chances[1], true_chances[0])))
+
+
+@cache
+def _with_slopes(density: Expr) -> list[Expr]:
+    """A density, and its first two derivatives in ω."""
+    return [density.diff(omega, order) for order in range(3)]
 
 
 def _eigenvalues(design: Aligned) -> Floats:

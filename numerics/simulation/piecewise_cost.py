@@ -18,8 +18,8 @@ as at 0 for -log(x).
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,48 @@ class PiecewiseCost:
     """Whether every segment is a polynomial of degree at most 2."""
     is_differentiable: bool
 
+    @cached_property
+    def domain(self) -> tuple[Any, Any]:
+        """The least and the greatest argument at which the function is finite."""
+        if not self.segments:
+            return self.origin, self.origin
+        first = self.segments[0]
+        last = self.segments[-1]
+        return first.start + first.least, last.start + last.most
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isinf(self.domain[0]).all() and np.isinf(self.domain[1]).all())
+
+    @property
+    def has_room(self) -> bool:
+        """Whether the domain is more than a point."""
+        lower, upper = self.domain
+        return bool(np.all(lower < upper))
+
+    @property
+    def final_rise(self) -> float:
+        """For quadratic segments, the lesser of the slopes with which the function finally rises on its two sides.
+
+        It is 1 for |x|, infinite for x² or a box, 0 for the hinge loss, and negative if there is no lower bound.
+        """
+        rise = np.inf
+        at_start = np.zeros(1)
+        for segment in self.segments:
+            for side, end in ((-1, segment.least), (1, segment.most)):
+                is_ray = np.isinf(end) & (segment.cost(at_start, order=2) == 0)
+                rise = min(rise, np.where(is_ray, side * segment.cost(at_start, order=1), np.inf).min())
+        return float(rise)
+
+    def rise_over(self, length: float) -> float:
+        """About how much the function changes over that length, judged by two derivatives where each segment starts."""
+        rises = [
+            np.abs(segment.cost(np.zeros(1), order)).mean() * length**order
+            for segment in self.segments
+            for order in (1, 2)
+        ]
+        return float(max((rise for rise in rises if np.isfinite(rise)), default=0))
+
     def snapped(self, values: Floats, unit: float) -> Floats:
         """The values, with those next to a breakpoint moved onto it. `unit` is the usual size of a value.
 
@@ -83,6 +125,33 @@ class PiecewiseCost:
             tolerance = 1e-9 * unit + 1e-6 * np.abs(values).max()
             values = np.where(np.abs(values - point) < tolerance, point, values)
         return values
+
+
+def free_within(lower: Any, upper: Any) -> PiecewiseCost:
+    """The cost that is 0 on an interval, and infinite outside it."""
+    origin = np.clip(0.0, lower, upper)
+    zero = np.zeros_like
+    inside = Segment(origin, lower - origin, upper - origin, (zero, zero, zero))
+    ends = tuple(end for end in (lower, upper) if np.isfinite(end).all())
+    return PiecewiseCost(origin, (inside,), ends, zero, zero, zero, is_quadratic=True, is_differentiable=not ends)
+
+
+def squared_distance(lower: Any, upper: Any) -> PiecewiseCost:
+    """Half the squared distance from an interval."""
+
+    def slope(x: Floats) -> Floats:
+        return np.asarray(x - np.clip(x, lower, upper))
+
+    def value(x: Floats) -> Floats:
+        return slope(x) ** 2 / 2
+
+    inside = free_within(lower, upper)
+    segments = list(inside.segments)
+    if np.isfinite(lower).all():
+        segments.insert(0, Segment(lower, -np.inf, 0.0, (value, slope, np.ones_like)))
+    if np.isfinite(upper).all():
+        segments.append(Segment(upper, 0.0, np.inf, (value, slope, np.ones_like)))
+    return replace(inside, segments=tuple(segments), value=value, slope=slope, is_differentiable=True)
 
 
 def compile_convex(

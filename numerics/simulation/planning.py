@@ -3,14 +3,14 @@
 A trial draws one finite data set and fits it. A model's `experiment` describes that finite problem, and says which
 solver fits it. If it has a `transition`, the model is that of a phase boundary, and a trial adds samples until the
 phase changes instead of making one fit. Every row of a table is planned before any trial starts, so that bad input is
-refused at once.
+refused at once. That includes a size which the memory would not hold.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 from derive.classes.problem import Classes
 from derive.errors import InputError
@@ -20,10 +20,12 @@ from derive.problems.symbols import delta
 from numerics.pieces.select import select
 from numerics.results.solution import Solution, Status
 from numerics.simulation.estimator_trial import EstimatorTrial
+from numerics.simulation.memory import check_memory
 from numerics.simulation.sampler import DataSampler
 from numerics.simulation.svm_trial import SvmTrial
 from numerics.support.exact import exact_to_float
 from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.support.workers import local_jobs
 
 if TYPE_CHECKING:
     from numerics.simulation.classes_trial import ClassesTrial
@@ -42,7 +44,7 @@ class PlannedRow(NamedTuple):
     theory: Solution
 
 
-def plan_row(model: Model, theory: Solution, features: int) -> PlannedRow:
+def plan_row(model: Model, theory: Solution, features: int, trials: int) -> PlannedRow:
     """The trial at the point where the `theory` was solved, if that point can have one.
 
     A model may have one `vanishing` parameter, whose value 0 stands for the limit from above, as in lambda = 0+. The
@@ -65,9 +67,11 @@ def plan_row(model: Model, theory: Solution, features: int) -> PlannedRow:
             message = f"no finite fit is known to be the limit at {model.vanishing} = 0+; simulate a small value"
             return PlannedRow(None, replace(theory, status=Status.UNDECIDED, message=message))
     experiment = model.experiment
-    if isinstance(experiment, Classes):
-        return PlannedRow(_trial_of_classes(experiment, theory, features), theory)
-    assert isinstance(experiment, Experiment)
+    assert isinstance(experiment, Experiment | Classes)
+    _check_reach(experiment, theory, features)
+    jobs = min(local_jobs(), trials)
+    if jobs:  # the memory of a cluster's machines is not known here
+        check_memory(lambda count: _trial_of(experiment, theory, count).bytes_needed(), features, jobs)
     return PlannedRow(_trial_of(experiment, theory, features), theory)
 
 
@@ -81,41 +85,53 @@ def _has_every_parameter(model: Model, theory: Solution) -> bool:
     return all(parameter.name in theory.parameters for parameter in parameters)
 
 
-def _trial_of_classes(experiment: Classes, theory: Solution, features: int) -> Trial:
-    from numerics.simulation.classes_trial import ClassesTrial
+def _trial_of(experiment: Experiment | Classes, theory: Solution, features: int) -> Trial:
+    """The trial for the experiment's fitter."""
+    if isinstance(experiment, Classes):
+        from numerics.simulation.classes_trial import ClassesTrial
 
-    point = {parameter.symbol: theory.parameters[parameter.name] for parameter in experiment.parameters}
-    trial = ClassesTrial(experiment, point, features)
-    class_sizes = trial.class_sizes()
-    _check_sizes(sum(class_sizes), class_sizes, features)
-    return trial
-
-
-def _trial_of(experiment: Experiment, theory: Solution, features: int) -> Trial:
-    """The trial for the experiment's fitter, once the sizes and the parameters are known to be within reach."""
-    given = {
-        parameter.symbol: theory.parameters[parameter.name]
-        for parameter in experiment.setting.parameters
-        if parameter.name in theory.parameters
-    }
-    sampler = DataSampler(experiment.setting, given, features)
-    if experiment.transition is None:
-        samples = sampler.number(delta) * features
-        class_sizes = sampler.class_sizes if math.isfinite(samples) else [0]
-        _check_sizes(samples, class_sizes, features)
-    else:
-        # The search for a change of phase doubles the data set, so it may reach twice the boundary.
-        boundary = max(float(theory.values.get(name, 0)) for name in experiment.measures)
-        _check_sizes(2 * features * boundary, [], features)
-    if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in given.values()):
-        raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
+        point = {parameter.symbol: theory.parameters[parameter.name] for parameter in experiment.parameters}
+        return ClassesTrial(experiment, point, features)
+    sampler = _sampler_of(experiment, theory, features)
     if experiment.fitter is Fitter.MESSAGE_PASSING:
         from numerics.simulation.message_passing import MessagePassingTrial
 
         return MessagePassingTrial(experiment, sampler, is_hard=theory.phase == "hard")
     if experiment.fitter is Fitter.LIBSVM:
-        return SvmTrial(experiment, sampler, _most_samples(features))
+        return SvmTrial(experiment, sampler, _samples(experiment, theory, sampler), _most_samples(features))
     return EstimatorTrial(experiment, sampler)
+
+
+def _sampler_of(experiment: Experiment, theory: Solution, features: int) -> DataSampler:
+    given = {
+        parameter.symbol: theory.parameters[parameter.name]
+        for parameter in experiment.setting.parameters
+        if parameter.name in theory.parameters
+    }
+    return DataSampler(experiment.setting, given, features)
+
+
+def _samples(experiment: Experiment, theory: Solution, sampler: DataSampler) -> float:
+    """The size of a data set. The search for a change of phase doubles it, so it may reach twice the boundary."""
+    if experiment.transition is None:
+        return sampler.number(delta) * sampler.features
+    return 2 * sampler.features * max(float(theory.values.get(name, 0)) for name in experiment.measures)
+
+
+def _check_reach(experiment: Experiment | Classes, theory: Solution, features: int) -> None:
+    """Refuse sizes and parameters that no machine could simulate."""
+    if isinstance(experiment, Classes):
+        class_sizes = cast("ClassesTrial", _trial_of(experiment, theory, features)).class_sizes()
+        _check_sizes(sum(class_sizes), class_sizes, features)
+        return
+    sampler = _sampler_of(experiment, theory, features)
+    samples = _samples(experiment, theory, sampler)
+    class_sizes = []
+    if experiment.transition is None:
+        class_sizes = sampler.class_sizes if math.isfinite(samples) else [0]
+    _check_sizes(samples, class_sizes, features)
+    if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in sampler.values.values()):
+        raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
 
 
 def _most_samples(features: int) -> int:

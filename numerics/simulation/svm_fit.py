@@ -1,34 +1,39 @@
-"""Fits real SVMs to sampled data by LIBSVM, and tests by linear programming which phase a data set is in.
+"""Fits real SVMs to sampled data by LIBSVM, and tests which phase a data set is in.
 
 For labels y = ±1, the soft-margin SVM minimises ‖w‖²/2 + cost·Σ slack, where each slack is max(0, 1 - y(x·w + b)). The
 hard margin allows no slack, so it exists only if the classes can be separated. The soft margin may collapse to w = 0.
 Those are the two changes of phase. The simulation checks the derived limits against these fits, so nothing here uses
 the limits' formulas. A fit is accepted only if it is shown to be near the optimum, by a small relative duality gap 1 -
 dual/primal.
+
+LIBSVM crawls where the cost is great or the margin is narrow. So it is given about the time that the interior-point
+method takes for any cost, and that method fits the data sets on which it stops short.
 """
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import linprog, nnls
 from sympy import Expr
 
+from derive.calculus.convex import read_convex
 from derive.errors import InputError
+from derive.problems import symbols as s
 from derive.problems.setting import Setting
+from numerics.simulation import interior_point
+from numerics.simulation.balance import bytes_to_balance, unbalanced_direction
+from numerics.simulation.convex_problem import ConvexProblem
+from numerics.simulation.memory import FLOAT_BYTES
+from numerics.simulation.piecewise_cost import PiecewiseCost, compile_convex
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled
 
-# These are chosen values. LIBSVM gets fewer iterations for a hard margin, since `_nearest_points` can take over.
-_MAX_ITERATIONS = 20_000_000
-_HARD_ITERATIONS = 300_000
+# These are chosen values.
+_FEWEST_ITERATIONS = 20_000  # that LIBSVM is allowed, which on larger data may take one for each entry of a square
 _MAX_GRAM_ROWS = 5000  # up to here the kernel matrix is computed at once, in 200 MB
-_GAP_TOLERANCE = 1e-3
-_LEAST_MARGIN = 1e-9  # a smaller one may be the rounding of 0
-# The statuses of SciPy's linprog.
-_SOLVED = 0
-_INFEASIBLE = 2
+_CACHE_MEGABYTES = 200  # for LIBSVM's rows of that matrix
+_GAP_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -65,25 +70,12 @@ def hinge_weight(setting: Setting) -> Expr:
 
 def separating_norm(sample: LabelledSample, intercept: bool = True) -> float | None:
     """The norm of some w with every margin at least 1, or None if the classes cannot be separated."""
-    count, dimension = sample.features.shape
-    scale = np.abs(sample.features).max()
-    signed = sample.labels[:, None] * np.column_stack([sample.features / scale, np.ones(count)])
-    # The unknowns are w, b and the least margin. Maximising that margin, with w in a box, always has an answer.
-    bias_bounds = (None, None) if intercept else (0, 0)
-    result = linprog(
-        np.append(np.zeros(dimension + 1), -1),
-        A_ub=np.column_stack([-signed, np.ones(count)]),
-        b_ub=np.zeros(count),
-        bounds=[(-1, 1)] * dimension + [bias_bounds, (None, 1)],
-        method="highs-ds",
-        options={"presolve": False},
-    )
-    if result.status != _SOLVED:
-        raise Unsettled(f"the separability test failed: {result.message}")
-    margin = (signed @ result.x[:-1]).min()
-    if margin > _LEAST_MARGIN:
-        return float(np.linalg.norm(result.x[:dimension]) / (scale * margin))
-    return None
+    signed = _extended(sample) if intercept else sample.features.copy()
+    signed *= sample.labels[:, None]
+    direction = unbalanced_direction(signed, np.zeros(signed.shape[1]))
+    if direction is None:
+        return None
+    return float(np.linalg.norm(direction[: sample.features.shape[1]]) / (signed @ direction).min())
 
 
 def zero_weights_are_optimal(sample: LabelledSample) -> bool:
@@ -92,82 +84,71 @@ def zero_weights_are_optimal(sample: LabelledSample) -> bool:
     The optimality condition is that every minority sample has the full multiplier 1, and that some multipliers in
     [0, 1] on the majority give the same weighted sum of the vectors (x, 1).
     """
-    extended = np.column_stack([sample.features / np.abs(sample.features).max(), np.ones(len(sample.labels))])
+    extended = _extended(sample)
     majority_label = 1 if sample.labels.sum() > 0 else -1
     is_major = sample.labels == majority_label
-    result = linprog(
-        np.zeros(is_major.sum()),
-        A_eq=extended[is_major].T,
-        b_eq=extended[~is_major].sum(axis=0),
-        bounds=(0, 1),
-        method="highs-ds",
-        options={"presolve": False},
-    )
-    if result.status not in (_SOLVED, _INFEASIBLE):
-        raise Unsettled(f"the collapse test failed: {result.message}")
-    return bool(result.status == _SOLVED)
+    return unbalanced_direction(extended[is_major], ~is_major @ extended) is None
+
+
+def bytes_to_fit_svm(samples: int, features: int) -> float:
+    """The memory of a fit or a test of the phase, with the data's own."""
+    data = FLOAT_BYTES * samples * features
+    gram = FLOAT_BYTES * samples**2 if samples <= _MAX_GRAM_ROWS else 0
+    kept_rows = min(_CACHE_MEGABYTES * 2**20, FLOAT_BYTES * samples**2)
+    by_interior_point = interior_point.bytes_needed(samples, features, has_intercept=True)
+    return data + max(data + gram + kept_rows, by_interior_point, data + bytes_to_balance(samples, features))
 
 
 def fit_svm(sample: LabelledSample, cost: float) -> SvmFit | None:
     """The SVM with this cost of slack. An infinite cost is the hard margin, which gives None for inseparable data."""
-    if np.isfinite(cost):
-        fit, dual = _libsvm(sample, cost, _MAX_ITERATIONS)
-        primal = fit.weights @ fit.weights / 2 + cost * fit.slack.sum()
-        gap = float(1 - dual / primal)
-    else:
+    is_hard = np.isinf(cost)
+    if is_hard:
         norm = separating_norm(sample)
         if norm is None:
             return None
         # The multipliers add up to the optimal ‖w‖², so none of them reaches this cost.
-        fit, dual = _libsvm(sample, 2 * norm**2, _HARD_ITERATIONS)
-        # LIBSVM's fit is kept only if it is well within the tolerance. Otherwise the other method is used.
-        if not _hard_gap(fit, dual) < _GAP_TOLERANCE / 100:
-            fit, dual = _nearest_points(sample)
-        gap = _hard_gap(fit, dual)
-        fit = replace(fit, slack=np.zeros_like(fit.slack))
-    if not abs(gap) < _GAP_TOLERANCE:
-        raise Unsettled(f"a fit stopped with a relative duality gap of {gap:.1e}; try a smaller tau or fewer features")
-    return fit
-
-
-def _hard_gap(fit: SvmFit, dual: float) -> float:
-    """How far a hard margin's fit is from optimal: its relative duality gap, or its worst slack if that is greater."""
+        cost = 2 * norm**2
+    fit, dual = _libsvm(sample, cost)
     primal = fit.weights @ fit.weights / 2
-    return max(abs(float(1 - dual / primal)), float(fit.slack.max()))
+    if is_hard:
+        gap = max(abs(1 - dual / primal), fit.slack.max())
+    else:
+        gap = abs(1 - dual / (primal + cost * fit.slack.sum()))
+    if not gap < _GAP_TOLERANCE:
+        fit = _by_interior_point(sample, cost)
+    return replace(fit, slack=np.zeros_like(fit.slack)) if is_hard else fit
+
+
+def _extended(sample: LabelledSample) -> Floats:
+    """Each sample's features, and for the intercept a constant of their size."""
+    size = np.linalg.norm(sample.features) / np.sqrt(sample.features.size)
+    return np.column_stack([sample.features, np.full(len(sample.labels), size or 1.0)])
 
 
 def _slack(sample: LabelledSample, weights: Floats, bias: float) -> Floats:
     return np.maximum(0, 1 - sample.labels * (sample.features @ weights + bias))
 
 
-def _nearest_points(sample: LabelledSample) -> tuple[SvmFit, float]:
-    """The hard margin's fit and its dual objective, from the nearest points of the two classes' convex hulls.
-
-    Those are found by non-negative least squares, as convex combinations of the samples with the coefficients `shares`.
-    For their difference d, the best weights are w = 2d/‖d‖², and the objective is 2/‖d‖². This is needed near the
-    threshold, where LIBSVM, whose kernel cache is in single precision, crawls and stops short.
-    """
+def _by_interior_point(sample: LabelledSample, cost: float) -> SvmFit:
+    """The fit for a finite cost. Its support vectors are the samples whose margin is at most 1."""
+    hinge, ridge = _hinge_and_ridge()
+    count = len(sample.labels)
+    losses = [(np.arange(count), hinge)]
     signed = sample.labels[:, None] * sample.features
-    is_positive = sample.labels > 0
-    is_negative = sample.labels < 0
-    # Two further equations keep each class's coefficients to a sum of 1. They are weighted by a heuristic 100 times
-    # the data's size, so that least squares nearly meets them.
-    emphasis = 100 * np.abs(signed).max()
-    system = np.vstack([signed.T, emphasis * np.array([is_positive, is_negative])])
-    target = np.append(np.zeros(signed.shape[1]), [emphasis, emphasis])
-    shares, _ = nnls(system, target, maxiter=100 * len(signed))
-    difference = shares @ signed
-    # The scale and the intercept give the nearest sample of each class a margin of exactly 1.
-    least_positive = (signed[is_positive] @ difference).min()
-    least_negative = (signed[is_negative] @ difference).min()
-    separation = least_positive + least_negative
-    weights = 2 * difference / separation
-    bias = (least_negative - least_positive) / separation
-    fit = SvmFit(weights, bias, int(np.count_nonzero(shares)), _slack(sample, weights, bias), by_libsvm=False)
-    return fit, 2 / (difference @ difference)
+    problem = ConvexProblem(lambda _: losses, ridge, np.zeros(count), signed, column=sample.labels)
+    fit = interior_point.fit_by_interior_point(problem, cost)
+    assert fit is not None  # there are no constraints
+    margins, slack = problem.arguments_and_losses(fit, losses)
+    return SvmFit(fit.weights, fit.bias, int(np.sum(margins <= 1)), slack, by_libsvm=False)
 
 
-def _libsvm(sample: LabelledSample, cost: float, iterations: int) -> tuple[SvmFit, float]:
+@cache
+def _hinge_and_ridge() -> list[PiecewiseCost]:
+    formulas = (sp.Piecewise((1 - s.t, s.t < 1), (0, True)), s.t**2 / 2)
+    return [compile_convex(read_convex(formula, s.t), {}, [])() for formula in formulas]
+
+
+def _libsvm(sample: LabelledSample, cost: float) -> tuple[SvmFit, float]:
     """The fit and its dual objective. SVC, unlike LinearSVC, leaves the intercept unpenalised."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
@@ -182,7 +163,8 @@ def _libsvm(sample: LabelledSample, cost: float, iterations: int) -> tuple[SvmFi
         C=cost,
         kernel="precomputed" if gram else "linear",
         tol=max(1e-6 * min(score_size, 1), 1e-13),
-        max_iter=iterations,
+        cache_size=_CACHE_MEGABYTES,
+        max_iter=max(_FEWEST_ITERATIONS, min(features.shape) ** 2),
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -22,7 +22,15 @@ from sympy import Symbol
 from derive.problems import symbols as s
 from derive.problems.setting import Experiment, Transition
 from numerics.simulation.sampler import COLLAPSED, DataSampler, Readings
-from numerics.simulation.svm_fit import LabelledSample, fit_svm, hinge_weight, separating_norm, zero_weights_are_optimal
+from numerics.simulation.svm_fit import (
+    LabelledSample,
+    SvmFit,
+    bytes_to_fit_svm,
+    fit_svm,
+    hinge_weight,
+    separating_norm,
+    zero_weights_are_optimal,
+)
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
@@ -30,14 +38,19 @@ REFITTED = Symbol("refitted")
 """A reading that is 1 if LIBSVM stopped short, so that another method made the fit."""
 
 _BISECTION_WIDTH = 0.005  # relative to the sample size
+_SMALL_SCORE = 0.1  # beside the margin of 1; a fit whose features move a score further has not collapsed
 
 
 @dataclass(frozen=True)
 class SvmTrial:
-    """The trial of an SVM at one point of its parameters. A search for a boundary gives up beyond `most_samples`."""
+    """The trial of an SVM at one point of its parameters.
+
+    A search for a boundary is expected to reach `samples`, and gives up beyond `most_samples`.
+    """
 
     experiment: Experiment
     sampler: DataSampler
+    samples: float
     most_samples: int
 
     def run(self, generator: np.random.Generator) -> Readings | None:
@@ -58,13 +71,19 @@ class SvmTrial:
             loss_per_feature = loss_weight * float(fit.slack.sum()) / sampler.features
         return {
             s.q0: norm,
-            COLLAPSED: float(norm == 0),
+            COLLAPSED: float(_has_collapsed(sample, fit)),
             s.rho: float(fit.weights[0]) / norm if norm else math.nan,
             s.bias: fit.bias,
             REFITTED: float(not fit.by_libsvm),
             s.loss_per_feature: loss_per_feature,
             s.support_fraction: fit.support / len(sample.labels),
         }
+
+    def bytes_needed(self) -> float:
+        """The most memory that a trial takes."""
+        if math.isinf(self.samples):  # there is no boundary, so no trial is run
+            return 0
+        return bytes_to_fit_svm(round(self.samples), self.sampler.features)
 
     def _draw(self, generator: np.random.Generator, classes: Floats) -> LabelledSample:
         """A data set with these labels. The noise is isotropic, so the class mean may point along the first feature."""
@@ -105,3 +124,8 @@ class SvmTrial:
             else:
                 before = middle
         return (before + after) / 2
+
+
+def _has_collapsed(sample: LabelledSample, fit: SvmFit) -> bool:
+    """Whether the optimum has no weights. A solver only comes close to 0, as it also does for a small cost."""
+    return bool(np.abs(sample.features @ fit.weights).max() < _SMALL_SCORE) and zero_weights_are_optimal(sample)

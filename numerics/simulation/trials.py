@@ -55,7 +55,7 @@ MAX_TRIALS = 100_000
 MAX_SEED = 2**64 - 1
 _MOST_FEATURES_IN_PLACE = 1000  # beyond this, one call of a solver or of LAPACK may take seconds
 
-# The defaults. A search for a change of phase solves many linear programs, and message passing is cheap.
+# The defaults. A search for a change of phase tests many data sets, and message passing is cheap.
 TRIALS = 20
 FEATURES = 200
 TRANSITION_FEATURES = 60
@@ -84,7 +84,7 @@ def simulate_rows(
     features = whole_number("features", features, 2, MAX_FEATURES)
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    planned = [plan_row(model, row, features) for row in rows]
+    planned = [plan_row(model, row, features, trials) for row in rows]
     counted = _counted(model, experiment, rows)
     with apart(features > _MOST_FEATURES_IN_PLACE):
         return tuple(
@@ -159,7 +159,7 @@ def _simulate(row: PlannedRow, features: int, trials: int, seed: int, counted: l
         message = f"only {how_many}, and the means leave out the rest"
     refitted = _count(REFITTED, fitted)
     if refitted:
-        note = f"LIBSVM stopped short on {refitted} of them, which an active-set method fitted instead"
+        note = f"LIBSVM stopped short on {refitted} of them, which an interior-point method fitted instead"
         message = f"{message or how_many}; {note}"
     return replace(result, message=message, values=_estimates(measures, fitted, theory))
 

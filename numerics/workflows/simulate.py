@@ -49,8 +49,8 @@ def simulate(
         A `Simulation`; `simulation[name]` has `theory`, `mean` and `stderr` if its `status` is solved.
 
     Raises:
-        InputError: The model has no finite problem behind it, the data would be too large, or a name or a value is
-            not usable.
+        InputError: The model has no finite problem behind it, the data would be too large for the limits or for
+            the free memory, or a name or a value is not usable.
         Undecided: The time ran out before the model was derived.
 
     >>> error = simulate("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, features=100, trials=10)["error"]

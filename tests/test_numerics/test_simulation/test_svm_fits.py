@@ -64,7 +64,7 @@ def test_the_intercept_is_not_penalised():
     assert (fit.weights[0], fit.bias) == pytest.approx((1, -10), rel=1e-5)
 
 
-def test_the_linear_programs_on_small_cases():
+def test_the_phases_of_small_cases():
     line = np.array([[0.0], [1.0], [2.0]])
     assert separating_norm(LabelledSample(line, np.array([1.0, -1.0, 1.0]))) is None
     assert zero_weights_are_optimal(LabelledSample(line, np.array([1.0, -1.0, 1.0])))
@@ -74,7 +74,24 @@ def test_the_linear_programs_on_small_cases():
 def test_collapsed_weights_are_zero_in_real_fits():
     simulation = numerics.simulate("soft-svm", {"delta": 20, "mu": 0.5, "pi1": 0.9, "tau": 1}, 40, 3)
     assert simulation["q0"].mean < 1e-5 and simulation["bias"].mean == pytest.approx(1, abs=1e-5)
+    assert simulation.shares == {"collapsed": 1}
     assert simulation.to_dict()["values"]["rho"] == {"theory": None, "mean": None, "stderr": None}
+
+
+def test_small_weights_are_not_taken_for_collapsed_ones():
+    simulation = numerics.simulate("soft-svm", {"delta": 2, "mu": 1, "pi1": 0.7, "tau": 1e-4}, 40, 3)
+    assert simulation["q0"].mean < 1e-3 and simulation.shares == {"collapsed": 0}
+
+
+@pytest.mark.parametrize("cost", [0.01, 1.0, np.inf])
+def test_both_solvers_give_the_same_svm(monkeypatch, cost):
+    sample = draw(np.random.default_rng(2), np.repeat([1.0, -1.0], [40, 20]), 30, 1.5, 1.2)
+    by_libsvm = fit_svm(sample, cost)
+    monkeypatch.setattr("numerics.simulation.svm_fit._GAP_TOLERANCE", 0)
+    other = fit_svm(sample, cost)
+    assert by_libsvm.by_libsvm and not other.by_libsvm
+    assert other.support == by_libsvm.support
+    assert [*other.weights, other.bias] == pytest.approx([*by_libsvm.weights, by_libsvm.bias], abs=1e-4)
 
 
 def test_inseparable_trials_are_counted_not_hidden():
@@ -104,7 +121,7 @@ def test_impossible_simulations_are_refused_at_once(model, point, hint):
 
 def test_fits_near_the_threshold_are_finished_and_it_is_said():
     simulation = numerics.simulate("hard-svm", {"delta": 3.5, "mu": 1}, 60)
-    assert "active-set" in simulation.message and deviations(simulation["error"]) < 4
+    assert "interior-point" in simulation.message and deviations(simulation["error"]) < 4
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
@@ -122,6 +139,7 @@ def test_a_fit_does_not_depend_on_the_units_of_the_data(unit):
 )
 def test_each_status_of_cvxpy_is_read_for_what_it_is(monkeypatch, status, message):
     monkeypatch.setattr("cvxpy.Problem.status", status)
+    monkeypatch.setattr("numerics.simulation.interior_point.accepts", lambda problem: False)
     simulation = numerics.simulate("lad", {"delta": 2, "lambda": 1}, features=10, trials=2)
     assert simulation.status == "undecided"
     assert message in simulation.message
