@@ -4,18 +4,25 @@
 least. A whole number has no last digit to be unsure of, so every comparison must be certain. Outputs are compared as
 intervals that contain them (*balls*), at 20, 200 and 2,000 digits in turn. Two that still overlap are tied only if
 their formulas are exactly equal, and otherwise the search is undecided.
+
+A root is slow to find on balls. So unless a proof is asked for, a model with equations is first solved in float64,
+which settles the comparisons that are not close.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
 from flint import arb
 from sympy import Expr
 
+from derive.errors import NotCompilable
 from derive.formulas.trees import constant_term, contains
+from derive.model.rewriting import ends_at
 from derive.terms.algebra import difference
 from derive.terms.balls import enclose_to, signs_of_ball
 from derive.terms.identities import is_zero
@@ -26,13 +33,19 @@ from numerics.evaluators.choice import evaluator_for, has
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.select import select
 from numerics.search.space import Space
+from numerics.solvers.batch import main_position
 from numerics.solvers.point import Missing, PointSolver
 from numerics.support.arguments import Point
 from numerics.support.exact import within_digits
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
+from numerics.support.values import read_values
 
 _DIGITS = (20, 200, 2000)
+_FLOAT_SCAN_DIGITS = 6
+_FLOAT_MARGIN = 1e-6
+"""A ball from float64 is wider than its estimated error by this share of its value, which must exceed that error."""
+_LARGEST_IN_FLOATS = 10**9
 _MOST_DOUBLINGS = 400
 """The search goes no further than 2⁴⁰⁰ from its origin."""
 _ANY_SIZE_BITS = 40_000
@@ -117,8 +130,32 @@ class WholeValues:
         with working_precision(bits_for(2 * digits)):
             return _Value(within_digits(solution[self.output], solution.digits), None)
 
+    def _in_floats(self, values: Sequence[int]) -> dict[int, arb]:
+        """Wide balls round the output, at those of the values at which float64 finds the root and the output."""
+        model = self.space.at_ends
+        if self.certify or not model.unknowns or not has(model, Ability.CLAIMS):
+            return {}
+        usual = [x for x in values if abs(x) < _LARGEST_IN_FLOATS and not ends_at(model, {self._name: sp.Integer(x)})]
+        if not usual:
+            return {}
+        given = {**self.space.others, self._name: np.array(usual)}
+        parameters = [read_values(parameter, given[parameter.name]).rounded for parameter in model.parameters]
+        row = list(model.outputs).index(self.output)
+        balls = {}
+        with suppress(NotCompilable):  # such as the factorial of the parameter, which only the checker's terms have
+            for run, answers in evaluator_for(model).grid(parameters, (len(usual),), _FLOAT_SCAN_DIGITS):
+                heights = answers.values[row]
+                radii = answers.errors[row] + _FLOAT_MARGIN * np.abs(heights)
+                is_known = (answers.phases == main_position(model)) & (radii < 2 * _FLOAT_MARGIN * np.abs(heights))
+                balls |= {usual[run][k]: arb(heights[k], radii[k]) for k in np.flatnonzero(is_known)}
+        return balls
+
     def is_at_most(self, value: int, target: Expr) -> bool:
         """Whether the output at this value exists and is at most the target."""
+        for ball in self._in_floats([value]).values():
+            signs = signs_of_ball(ball, enclose_to(constant_term(target), bits_for(FLOAT_DIGITS)))
+            if signs in ({-1}, {1}):
+                return signs == {-1}
         for digits in self._digits:
             found = self._at(value, digits)
             if found is None:
@@ -131,6 +168,9 @@ class WholeValues:
 
     def best(self, values: Sequence[int], sign: int) -> list[int]:
         """The values at which sign times the output is least. The list is empty if the output exists at none."""
+        rough = self._in_floats(values)
+        ceiling = min(((sign * ball).upper() for ball in rough.values()), default=arb.pos_inf())
+        values = [value for value in values if value not in rough or not sign * rough[value] > ceiling]
         for digits in self._digits:
             tried = {value: self._at(value, digits) for value in values}
             found = {value: at for value, at in tried.items() if at is not None}

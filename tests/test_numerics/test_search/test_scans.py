@@ -7,6 +7,7 @@ import pytest
 import derive
 import numerics
 from numerics.evaluators import pointwise
+from numerics.search import refinement
 from numerics.solvers import float_steps
 from numerics.solvers.trail import remembering_roots
 from numerics.support.time_limit import OutOfSteps, check_deadline, counting_steps
@@ -144,3 +145,39 @@ def test_a_limit_on_steps_ends_with_its_block():
             check_deadline()
     assert steps.taken == 3
     check_deadline()
+
+
+WHOLE = """
+[estimator]
+loss = "t^2/2"
+penalty = "n/100*w^2/2"
+[data]
+kind = "linear"
+noise = "normal(0, 1/2)"
+[parameters]
+n = { domain = "[0, inf)", integer = true }
+"""
+
+
+def test_a_whole_number_in_equations_is_tuned_and_solved_for(typed):
+    """The best ridge is the noise's variance, 25/100. A target that float64 cannot tell from a value is still met."""
+    model = typed(WHOLE)
+    assert numerics.optimize(model, {"n": "0..300", "delta": 2}, minimize="mse")["n"] == 25
+    at_seven = numerics.solve(model, {"n": 7, "delta": 2}, 30).written("q")
+    for change, expected in (("+1e-15", 7), ("-1e-15", 8)):
+        assert numerics.solve_for(model, "n", {"delta": 2, "q": at_seven + change})["n"] == expected
+
+
+@pytest.mark.long
+def test_a_model_with_counts_is_tuned_by_its_equations_as_by_its_values(monkeypatch):
+    data = {"kind": "linear", "noise": "poisson(1)"}
+    model = derive.scalarize(derive.Estimator(loss="huber(t, 1)", penalty="lambda*w^2", data=data))
+    point = {"delta": 3, "lambda": "0.1..10"}
+    by_equations = numerics.optimize(model, point, minimize="mse")
+    monkeypatch.setattr(refinement, "solve_in_floats", lambda *given: None)
+    by_values = numerics.optimize(model, point, minimize="mse")
+    assert "outputs' values" in by_values.message and "outputs' values" not in by_equations.message
+    assert by_equations.digits >= by_values.digits >= 7
+    assert float(by_equations["lambda"]) == pytest.approx(
+        float(by_values["lambda"]), rel=10.0 ** (1 - by_values.digits)
+    )
