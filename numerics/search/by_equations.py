@@ -67,7 +67,8 @@ def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, reque
     """The solution that meets the aim, starting from the values `near` of the free parameters, which lie in `piece`."""
     extended = aim.as_equations(piece.system, space.free)
     guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
-    return _placed(space, piece, solve_point(extended, space.others, replace(request, guess=guess)), request)
+    solution = solve_point(extended, space.others, replace(request, guess=guess))
+    return _placed(space, piece, solution, request, max(request.most_digits, DEFAULT_DIGITS))
 
 
 def solve_in_floats(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution | None:
@@ -93,7 +94,7 @@ def solve_in_floats(space: Space, aim: Aim, piece: Piece, near: Floats, request:
     solution = solution_from(estimate, extended, space.others, request, evaluator_for(piece.system).why)
     if request.floats_will_do:  # a table rounds its floats only once, when it prints them
         solution = replace(solution, values=dict(zip(extended.outputs, map(mpf, estimate.values), strict=True)))
-    return _placed(space, piece, solution, request)
+    return _placed(space, piece, solution, request, supported)
 
 
 def _audited_root(system: System, batch: Batch, start: Floats) -> tuple[Floats, Floats, Floats] | None:
@@ -117,11 +118,10 @@ def _as_smooth(extended: Model) -> Model:
     return replace(extended, scope=Scope.OPTIMUM)
 
 
-def _placed(space: Space, piece: Piece, solution: Solution, request: Request) -> Solution:
-    """A solution of the larger system as one of the model, at the values that it has found."""
+def _placed(space: Space, piece: Piece, solution: Solution, request: Request, digits: int) -> Solution:
+    """A solution of the larger system as one of the model, at the values that it has found to so many digits."""
     if solution.status is not Status.SOLVED:
         return replace(solution, model=space.model.name)
-    digits = max(request.most_digits, DEFAULT_DIGITS)
     point = space.point([exact_value(significant(solution[name], digits)) for name in space.names])
     _require_in_piece(space, piece, solution, point, request)
     return replace(solution, model=space.model.name, parameters=point, phase=piece.phase_name)

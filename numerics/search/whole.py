@@ -141,7 +141,7 @@ class WholeValues:
         given = {**self.space.others, self._name: np.array(usual)}
         parameters = [read_values(parameter, given[parameter.name]).rounded for parameter in model.parameters]
         row = list(model.outputs).index(self.output)
-        balls = {}
+        balls: dict[int, arb] = {}
         with suppress(NotCompilable):  # such as the factorial of the parameter, which only the checker's terms have
             for run, answers in evaluator_for(model).grid(parameters, (len(usual),), _FLOAT_SCAN_DIGITS):
                 heights = answers.values[row]
