@@ -52,7 +52,7 @@ ROUGH = Accuracy(move=0.7, reach=6.6, most_tail=1e-7, waves=_WAVES[:2])
 SMALLEST_SIZE = 1e-280
 """An integral of a smaller size may have lost its mass to underflow, and is left to the adaptive rule."""
 
-_ROUGH_GAP = 1e-2
+_ROUGH_GAP = 3e-2
 """The relative gap allowed where nothing is checked. The worst integrals are a Jacobian's, which need few digits."""
 _LEAST_SHARE = 1e-5
 """The error is taken to be at least this share of the gap. Poles at ±πi leave 5e-12 of it, and at ±πi/2 leave 2e-6."""

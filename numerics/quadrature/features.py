@@ -221,6 +221,11 @@ class Features:
         return [x for x in exponents if self.is_linear(x) and not self._is_mixed(x)]
 
     @cached_property
+    def is_smooth(self) -> bool:
+        """Whether the integrands have no kink, jump or oscillation in the variable."""
+        return not any(self._graph.operations[node].name in _NOT_SMOOTH for node in self._nodes)
+
+    @cached_property
     def is_smooth_on_the_line(self) -> bool:
         """Whether the integral is over the whole line, and suits evenly spaced nodes.
 
@@ -231,7 +236,7 @@ class Features:
         _, lower, upper, *_ = self._integrands.inputs
         if operations[lower].name != "negate" or operations[upper].name != "inf":
             return False
-        if any(operations[node].name in _NOT_SMOOTH for node in self._nodes):
+        if not self.is_smooth:
             return False
         inside = self._graph.needed_by(self._integrands.bodies, set(self._integrands.given))
         if any(operations[node].name == "table" for node in inside):

@@ -49,6 +49,9 @@ _MARGIN = 0.5
 """The deviations that are added to the reach from the start. Far out, they cost only a node or two."""
 _MOST_TILT = 4
 """A factor exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
+# Where the position at z = 0 is this many times the plain one, reach² grows by this much per logarithm. Both are tuned.
+_PLAIN_POSITION = 100
+_DEPTH_PER_LOG = 7
 _BLOCK = 2000
 """The columns that are evaluated at once, to fit the processor's cache."""
 _SPARSE = 3
@@ -108,6 +111,10 @@ class StretchedTrapezoid:
         if self._tilts is not None:
             for slope in self._tilts(np.float64(0), *given):
                 reach = np.maximum(reach, self._accuracy.reach + np.minimum(np.abs(slope), _MOST_TILT))
+        if self._checked:
+            # The bounds on the tails are too large by a power of the terms that cancel in the position.
+            cancelling = np.maximum(np.abs(self._nodes.position_at_zero(given)) / _PLAIN_POSITION, 1)
+            reach = np.sqrt(reach**2 + _DEPTH_PER_LOG * np.log(cancelling))
         # Without the trust that a gentle body earns, the rule with every other node must be accurate too.
         move = np.full(count, self._accuracy.move / (_FINER if self._checked and not self._features.is_gentle else 1))
         points = np.arange(count)

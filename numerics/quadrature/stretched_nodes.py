@@ -94,6 +94,9 @@ class StretchedNodes:
             with_slope = [position, along(graph, [position], seeds)[position]]
             self._position = Deferred(graph, [integrands.variable, *integrands.given], with_slope, primitives)
 
+    def position_at_zero(self, given: Sequence[Any]) -> Any:
+        return 0.0 if self._position is None else self._position(np.float64(0), *given)[0]
+
     def arguments(self, z: Floats, given: Sequence[Any]) -> Floats:
         """The position and the other arguments at z, stacked along a new first axis."""
         return stacked(self._arguments(z, *self._inner, *given), z.shape)
@@ -169,17 +172,17 @@ class StretchedNodes:
     def _window(self, scale: Floats, reach: Floats, given: Sequence[Any]) -> Floats:
         """Two rows of z at which the position is a little beyond -reach and reach, or nan where none was found.
 
-        Newton's method is kept within a bracket. Where it is slow, as on an exponential, the bracket is halved on an
-        asinh scale.
+        Newton's method is kept within a bracket. It runs on the logarithm of the position's rise from z = 0, which is
+        exact for an exponential. Where it leaves the bracket or is slow, the bracket is halved on an asinh scale.
         """
         if self._position is None:
             return np.asarray(SIDES * reach)
         target = SIDES * (reach + _OVERSHOOT / 2)
-        at_zero, _ = self._position(np.float64(0), *given)
-        z = (target - at_zero) * scale  # by the position's least slope, the root lies between 0 and this
+        rise = target - self.position_at_zero(given)
+        z = rise * scale  # by the position's least slope, the root lies between 0 and this
         below = np.minimum(z, 0)
         above = np.maximum(z, 0)
-        last_miss: Any = np.inf
+        last_step: Any = np.inf
         for _ in range(_SEARCH_STEPS):
             position, slope = self._position(z, *given)
             miss = position - target
@@ -188,12 +191,14 @@ class StretchedNodes:
                 break
             below = np.where(miss < 0, z, below)
             above = np.where(miss > 0, z, above)
-            newton = z - miss / slope
-            is_fast = (below < newton) & (newton < above) & (4 * np.abs(miss) < last_miss)
-            if not is_fast[is_going].all():
-                newton = np.where(is_fast, newton, np.sinh((np.arcsinh(below) + np.arcsinh(above)) / 2))
-            last_miss = np.where(is_fast, np.abs(miss), np.inf)
-            z = np.where(is_going, newton, z)
+            step = (rise + miss) / slope * np.log1p(miss / rise)
+            moved = z - step
+            is_slow = is_going & ~((below < moved) & (moved < above) & (2 * np.abs(step) < last_step))
+            last_step = np.abs(step)
+            if is_slow.any():
+                moved[is_slow] = np.sinh((np.arcsinh(below[is_slow]) + np.arcsinh(above[is_slow])) / 2)
+                last_step[is_slow] = np.inf
+            z = np.where(is_going, moved, z)
         return np.where(np.abs(miss) <= _OVERSHOOT / 2, z, np.nan)
 
 

@@ -29,6 +29,7 @@ from numerics.compiler.deferred import Deferred
 from numerics.compiler.emission import Primitives
 from numerics.compiler.numpy_backend import ListedNumbers
 from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import FloatTails, scaled_to_edge
 from numerics.quadrature.panels import at_points, flattened
 from numerics.support.float64 import UNIT, Floats
@@ -101,8 +102,11 @@ class FloatCounts(FloatSums):
         # Whether some body contains a further integral or sum.
         self._is_nested = any(integrands.graph.operations[node].name == "integral" for node in integrands.varying)
         self._rule = _CHECKED if self._checked else _FOR_A_NEWTON_STEP
-        # The bodies whose gaps decide whether a stride is too long.
-        self._deciding = self._checked if self._checked else [body for body, _ in self._rows]
+        # The bodies whose gaps decide whether a stride is too long. In a Newton step, the gaps of smooth inner
+        # integrals would show only the noise of their own rough rules.
+        self._deciding = self._checked
+        if not self._checked and not (self._is_nested and Features(integrands).is_smooth):
+            self._deciding = [body for body, _ in self._rows]
 
     def __call__(self, rate: Any, _lower: float, _upper: float, *given: Any) -> list[Any]:
         shape, rates, flat = flattened(rate, given)
@@ -113,7 +117,9 @@ class FloatCounts(FloatSums):
 
         # A probability's logarithm is a difference of numbers as large as rate·log(rate). The 32 and the 4 are margins.
         noise = UNIT * (32 + 4 * rates * np.log(rates + 2))
-        is_rough = (gaps > (self._rule.most_gap + noise) * sizes)[self._deciding].any(axis=0)
+        allowed = (self._rule.most_gap + noise) * sizes
+        allowed[self._checked] += means[self._count - len(self._checked) :]  # the bodies' own rounding
+        is_rough = (gaps > allowed)[self._deciding].any(axis=0)
         again = np.flatnonzero(is_rough & (rates < _MOST_RATE_BY_ONES))
         if again.size:
             strides[again] = 1
