@@ -15,7 +15,7 @@ from numerics.compiler.emission import Primitives, Program, compile_graph
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands, schedule
 
-_MOST_WALKS = 24
+_MOST_WALKS = 16
 """After so many calls, walking has cost about as much extra as compiling does."""
 _ENTRIES_PER_WALK = 1000
 """Not working in place on so many entries costs about as much as one more walk."""
@@ -59,15 +59,16 @@ class Deferred:
         if self._in_place:
             self._walks += max((getattr(value, "size", 1) for value in inputs), default=0) // _ENTRIES_PER_WALK
         values = dict(zip(self._inputs, inputs, strict=True))
+        value_of = values.__getitem__
         for function, arguments, results, last_used in self._steps:
-            computed = function(*[values[node] for node in arguments])
+            computed = function(*map(value_of, arguments))
             if isinstance(results, list):
                 values.update(zip(results, computed, strict=True))
             else:
                 values[results] = computed
             for node in last_used:
                 del values[node]
-        return tuple(values[node] for node in self._outputs)
+        return tuple(map(value_of, self._outputs))
 
     @cached_property
     def _steps(self) -> list[_Step]:

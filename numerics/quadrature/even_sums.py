@@ -76,11 +76,11 @@ def error_of(gap: Floats, size: Floats, is_gentle: bool) -> Floats:
 
 
 def is_accurate(error: Floats, size: Floats, rounding: Floats) -> Any:
-    """Whether the errors of all the checked sums, which are the rows, are a few roundings. The 16 is tuned.
+    """Whether the errors of all the checked sums, which are the rows, are a few roundings. The factors are tuned.
 
     A rounding of nan, as an input with no known error gives, is no reason for more nodes.
     """
-    return (np.isfinite(error) & ~(error > 16 * UNIT * size + rounding)).all(axis=0)
+    return (np.isfinite(error) & ~(error > 16 * UNIT * size + 3 * rounding)).all(axis=0)
 
 
 def is_good_for_a_step(gap: Floats, size: Floats) -> Any:

@@ -38,6 +38,8 @@ _FEATURE_WIDTH = 6.0
 _OVERSHOOT = 0.6
 """How many deviations beyond its reach a window may end."""
 _SEARCH_STEPS = 80
+_OTHERS_SHARE = 0.6
+"""How much the other arguments count beside the fastest. It is tuned."""
 _SHARPER = 0.9
 """The map moves to a dip that needs less than this share of its width."""
 _PROBES = np.linspace(0, 1, 15)[:, None]
@@ -134,12 +136,13 @@ class StretchedNodes:
         probes = stretch.probes()
         arguments = self.arguments(probes, given)
         arguments[0] *= position_weight
-        # Features at one place sharpen each other, as the precisions of two normal densities add up in their product.
-        squares = _squared_movement(arguments).sum(axis=0)
+        squares = _squared_movement(arguments)
         slopes = self._dip_slope(probes, given)
         if slopes is not None:
-            squares += slopes[1:] * slopes[:-1] * (probes[1:] - probes[:-1]) ** 2
-        return stretch, np.sqrt(squares.max(axis=0)) * (len(_PROBES) - 1)
+            squares = np.array([*squares, slopes[1:] * slopes[:-1] * (probes[1:] - probes[:-1]) ** 2])
+        # Features at one place sharpen each other, as the precisions of two normal densities add up in their product.
+        combined = _OTHERS_SHARE * squares.sum(axis=0) + (1 - _OTHERS_SHARE) * squares.max(axis=0)
+        return stretch, np.sqrt(combined.max(axis=0)) * (len(_PROBES) - 1)
 
     def longest_move(self, z: Floats, given: Sequence[Any], position_weight: float = 1.0) -> Floats:
         """For each column of neighbouring nodes, the most that any argument or dip moves from one to the next.

@@ -43,6 +43,7 @@ from numerics.quadrature.even_sums import (
 )
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
+from numerics.quadrature.kernels import cheaper_kernels
 from numerics.quadrature.panels import at_points, is_array, stacked
 from numerics.quadrature.separation import Separated
 from numerics.support.float64 import UNIT, Floats
@@ -56,7 +57,7 @@ _WIDTH = 6.5
 _LEAST_WIDTH = 4.5
 _MOST_TILT = 4
 """A kernel like exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
-_BLOCK = 32_000
+_BLOCK = 24_000
 """The values of a kernel that are computed at once, to fit the processor's cache."""
 _SPARSE = 6
 """The rounding error is integrated on every sixth node."""
@@ -133,7 +134,8 @@ class Trapezoid:
         slopes = along(graph, features.graded, {z: graph.one} | dict.fromkeys(given, graph.zero))
         steepest = reduce(partial(graph.apply, "max"), {graph.absolute(slopes[line]) for line in features.graded})
         self._constants = Deferred(graph, [z, *given], [steepest, *parts.coefficients], primitives)
-        self._kernels = Deferred(graph, [z, *given], parts.kernels, primitives)
+        kernels = cheaper_kernels(graph, parts.kernels, z, {line: slopes[line] for line in features.graded})
+        self._kernels = Deferred(graph, [z, *given], kernels, primitives)
         if self._checked:
             self._roundings = Deferred(graph, [z, *given], list(integrands.roundings.values()), primitives)
         weights = [reduce(graph.multiply, factors, graph.one) for factors in parts.weights]
@@ -159,7 +161,7 @@ class Trapezoid:
     def __call__(self, given: Sequence[Any], count: int) -> tuple[Floats, Floats, Any]:
         """At `count` points: the integrals, the checked ones' errors, and a mask of those that need another method."""
         constants = stacked(self._constants(0.0, *given), (count,))
-        levels = np.ceil(np.log2(constants[0]) * _LEVELS_TO_DOUBLE)
+        levels = np.fmin(np.ceil(np.log2(constants[0]) * _LEVELS_TO_DOUBLE), _LEVELS).astype(np.int8)
         values = np.empty((len(self._by_body), count))
         errors = np.empty((len(self._checked), count))
         is_open = np.ones(count, dtype=bool)
@@ -169,8 +171,8 @@ class Trapezoid:
             value, error, is_fine, is_covered = self._integrate(
                 levels[points], constants[1:].take(points, 1), at_points(given, points)
             )
-            values[:, points] = value
-            errors[:, points] = error
+            for row, part in zip((*values, *errors), (*value, *error), strict=True):
+                row[points] = part
             is_open[points] = ~(is_fine & is_covered)
             # A point whose only fault is its gap tries again with a finer step.
             points = points[is_covered & ~is_fine]
@@ -178,7 +180,7 @@ class Trapezoid:
             points = points[levels[points] < _LEVELS]
         return values, errors, is_open
 
-    def _integrate(self, levels: Floats, coefficients: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any, Any]:
+    def _integrate(self, levels: Any, coefficients: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any, Any]:
         """The integrals, the errors, whether each point's step is short enough, and whether its tails are small."""
         layout = self._layout
         sums, rounding = self._sums(levels, given)
@@ -200,12 +202,12 @@ class Trapezoid:
         is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & (size[0] > SMALLEST_SIZE)
         return values, errors, is_fine, is_covered & np.isfinite(values[0])
 
-    def _beyond_the_nodes(self, levels: Floats, given: Sequence[Any]) -> Floats:
+    def _beyond_the_nodes(self, levels: Any, given: Sequence[Any]) -> Floats:
         """For each checked body and point, a bound on both tails."""
         out = CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
         return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
-    def _sums(self, levels: Floats, given: Sequence[Any]) -> tuple[Floats, Floats]:
+    def _sums(self, levels: Any, given: Sequence[Any]) -> tuple[Floats, Floats]:
         """For each point: the sums that `_Layout` lists, and the checked bodies' roundings."""
         layout = self._layout
         sums = np.empty((layout.spans[-1].stop, len(levels)))
@@ -226,7 +228,7 @@ class Trapezoid:
                     row[block] = rule.for_rounding @ rounding
         return sums, roundings
 
-    def _blocks(self, levels: Floats) -> Iterator[tuple[_Rule, slice]]:
+    def _blocks(self, levels: Any) -> Iterator[tuple[_Rule, slice]]:
         """Runs of points that share a rule, and whose kernels fit the processor's cache. The levels are in order."""
         level_starts = np.searchsorted(levels, range(_LEVELS + 1)).tolist()
         for level, (first, last) in enumerate(pairwise(level_starts)):
