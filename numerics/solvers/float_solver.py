@@ -47,7 +47,8 @@ from numerics.solvers.float_roots import cold_start, find_roots
 from numerics.solvers.float_steps import FloatStepper, audit, stack
 from numerics.solvers.neighbours import nearest
 from numerics.solvers.newton import newton, take, whole_or
-from numerics.solvers.system import System, closed_form_system
+from numerics.solvers.relaxation import relax_briefly
+from numerics.solvers.system import System, closed_form_system, system_for
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.float64 import MOST_FLOAT_DIGITS, Floats
 
@@ -55,6 +56,7 @@ _FEW_LOST = 0.1
 """The share of points below which those that Newton's method has missed are tried from their neighbours' roots."""
 _COLD_POINTS = 1000
 """The largest batch on which Newton's method is tried from a cold start before the phases are found."""
+_RELAXED_POINTS = 32
 # Guesses go straight to the audit if, among every 31st point, most have a Newton step below `_ONE_STEP_AWAY`.
 _SAMPLING = 31
 _ONE_STEP_AWAY = 3e-8
@@ -93,7 +95,7 @@ def _try_newton(answers: Answers, model: Model, batch: Batch, guess: Floats | No
     """
     if guess is None:
         # For a few points a cold start is cheaper than finding the phases, if most of them have a root.
-        is_cheap = batch.count <= _COLD_POINTS and not model.drifts
+        is_cheap = batch.count <= (_points_to_relax(model) if model.drifts else _COLD_POINTS)
         hopeful: Any = np.full(batch.count, is_cheap)
     else:
         hopeful = np.isfinite(guess).all(axis=0)
@@ -107,10 +109,19 @@ def _try_newton(answers: Answers, model: Model, batch: Batch, guess: Floats | No
                 again, _ = _audit(answers, model, system, batch, points, start)
                 points = points[again]
                 start = start.take(again, 1)
-        coordinates, steps = newton(
-            FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations, stragglers=stragglers
-        )
+        stepper = FloatStepper(system)
+        parameters = batch[points].values
+        if guess is None and model.drifts:
+            coordinates, steps = relax_briefly(stepper, parameters, start)
+        else:
+            coordinates, steps = newton(stepper, parameters, start, TOLERANCES.cold_iterations, stragglers=stragglers)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
+
+
+def _points_to_relax(model: Model) -> int:
+    """The largest batch that is relaxed before its phases are found. That pays only if a boundary has integrals."""
+    is_costly = any(system_for(boundary, Precision.FIXED).dimension for boundary in model.boundaries.values())
+    return _RELAXED_POINTS if is_costly else 0
 
 
 def _bring_within_a_step(system: System, batch: Batch, start: Floats) -> bool:

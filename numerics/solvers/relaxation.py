@@ -28,6 +28,8 @@ ImplicitStep = Callable[[Sequence[Numbers], Numbers, Floats], tuple[Numbers, Flo
 _LEAST_SHIFT_FACTOR = 1e-4
 _MOST_SHIFT_FACTOR = 4
 _SHIFT_FACTOR_WHEN_LOST = 8
+_BRIEF = 7
+"""Steps of relaxation that are enough for most points that have a root."""
 
 
 def relax(
@@ -56,6 +58,14 @@ def relax(
     return coordinates, steps
 
 
+def relax_briefly(stepper: Stepper, parameters: Sequence[Numbers], start: Numbers) -> tuple[Numbers, NDArray[np.int_]]:
+    """The same as `relax` where that is quick, for points that may have no root. Any other point is soon given up."""
+    near, _ = iterate_to_fixed_point(
+        stepper, parameters, start, TOLERANCES.relaxation_step, last_shift=TOLERANCES.early_shift, iterations=_BRIEF
+    )
+    return newton(stepper, parameters, near, TOLERANCES.warm_iterations, contracting=True)
+
+
 def iterate_to_fixed_point(
     stepper: ImplicitStep,
     parameters: Sequence[Numbers],
@@ -63,6 +73,7 @@ def iterate_to_fixed_point(
     stride: float,
     first_shift: float = 1.0,
     last_shift: float = 0.0,
+    iterations: int = TOLERANCES.relaxation_iterations,
 ) -> tuple[Numbers, NDArray[np.bool_]]:
     """Relaxation alone: the last iterates, and which points came to rest or brought their shift below `last_shift`."""
     count = start.shape[1]
@@ -71,7 +82,7 @@ def iterate_to_fixed_point(
     shift = np.full(count, first_shift)
     active = np.arange(count)
     arrived = np.zeros(count, dtype=bool)
-    for _ in range(TOLERANCES.relaxation_iterations):
+    for _ in range(iterations):
         if not active.size:
             break
         check_deadline()
