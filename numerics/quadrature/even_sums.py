@@ -46,7 +46,7 @@ class Accuracy(NamedTuple):
 
 CHECKED = Accuracy(move=0.38, reach=8.8, most_tail=4 * UNIT, waves=_WAVES)
 """For integrals whose errors are asked for."""
-ROUGH = Accuracy(move=0.7, reach=6.6, most_tail=1e-7, waves=_WAVES[:2])
+ROUGH = Accuracy(move=0.64, reach=6.6, most_tail=1e-7, waves=_WAVES[:2])
 """For integrals that only steer a Newton step. There a chance agreement does no harm."""
 
 SMALLEST_SIZE = 1e-280

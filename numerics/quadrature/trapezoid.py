@@ -59,10 +59,15 @@ _MOST_TILT = 4
 """A kernel like exp(bz) shifts the normal's mass by b. The nodes reach further by |b|, up to this much."""
 _BLOCK = 24_000
 """The values of a kernel that are computed at once, to fit the processor's cache."""
-_SPARSE = 6
-"""The rounding error is integrated on every sixth node."""
-_NOT_GENTLE = 0.68
-"""The factor on the step where the rule with every other node must be accurate too."""
+_SHARING = 4
+"""So many levels share the nodes for the rounding error."""
+_SPARSE = 7
+"""The rounding error is integrated on every seventh node."""
+# The factors on `Accuracy.move`, which are tuned. The lines are known exactly here, so a rough rule needs no margin.
+# For a body that is not gentle, the rule with every other node must be accurate too.
+_FOR_A_STEP = 1.15
+_FOR_GENTLE = 0.96
+_FOR_OTHERS = 0.68
 
 
 class _Rule(NamedTuple):
@@ -71,7 +76,7 @@ class _Rule(NamedTuple):
     Attributes:
         nodes: A column of values of z.
         rows: For each kernel, the rows to multiply it by, as `_Layout` lists them.
-        for_rounding: The row that integrates a rounding error from every sixth node.
+        for_rounding: The row that integrates a rounding error from every seventh node.
     """
 
     nodes: Floats
@@ -124,7 +129,9 @@ class Trapezoid:
         self._is_signed = [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
         self._checked = list(map(integrands.bodies.index, integrands.roundings))
         self._accuracy = CHECKED if self._checked else ROUGH
-        self._move = self._accuracy.move * (_NOT_GENTLE if self._checked and not self._is_gentle else 1)
+        self._move = ROUGH.move * _FOR_A_STEP
+        if self._checked:
+            self._move = CHECKED.move * (_FOR_GENTLE if self._is_gentle else _FOR_OTHERS)
         # If no body is checked, the first to use each kernel decides whether the rule is good enough.
         deciding = self._checked or sorted(set({term.kernel: term.body for term in reversed(parts.terms)}.values()))
         self._layout = _Layout(parts, deciding, len(self._accuracy.waves) + 2)
@@ -183,7 +190,7 @@ class Trapezoid:
     def _integrate(self, levels: Any, coefficients: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any, Any]:
         """The integrals, the errors, whether each point's step is short enough, and whether its tails are small."""
         layout = self._layout
-        sums, rounding = self._sums(levels, given)
+        sums = self._sums(levels, given)
         values = self._by_body @ (coefficients * sums[layout.of_terms])
         watched = sums[layout.of_watched]
         watched *= coefficients[layout.watched]
@@ -192,12 +199,13 @@ class Trapezoid:
         size, tail = watched[-2:]
         gap = gap_of(watched[:-2], size)
         if self._checked:
+            rounding = self._rounding(levels, given)
             tail += self._beyond_the_nodes(levels, given)
             error = error_of(gap, size, self._is_gentle)
             errors = error + tail + rounding + 4 * UNIT * size  # the 4 is a tuned allowance
             is_fine = is_accurate(error, size, rounding)
         else:
-            errors = rounding
+            errors = np.empty((0, len(levels)))
             is_fine = is_good_for_a_step(gap, size)
         is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & (size[0] > SMALLEST_SIZE)
         return values, errors, is_fine, is_covered & np.isfinite(values[0])
@@ -207,14 +215,12 @@ class Trapezoid:
         out = CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
         return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
-    def _sums(self, levels: Any, given: Sequence[Any]) -> tuple[Floats, Floats]:
-        """For each point: the sums that `_Layout` lists, and the checked bodies' roundings."""
+    def _sums(self, levels: Any, given: Sequence[Any]) -> Floats:
+        """For each point, the sums that `_Layout` lists."""
         layout = self._layout
         sums = np.empty((layout.spans[-1].stop, len(levels)))
-        roundings = np.empty((len(self._checked), len(levels)))
         for rule, block in self._blocks(levels):
-            own = at_points(given, block)
-            for index, kernel in enumerate(self._kernels(rule.nodes, *own)):
+            for index, kernel in enumerate(self._kernels(rule.nodes, *at_points(given, block))):
                 if not is_array(kernel):
                     kernel = np.full(rule.nodes.shape, kernel)
                 rows = rule.rows[index]
@@ -223,18 +229,28 @@ class Trapezoid:
                 if self._is_signed[index]:
                     is_size = [kind >= len(self._accuracy.waves) for kind, _ in layout.rows[index]]
                     of_kernel[is_size] = rows[is_size] @ np.abs(kernel)
-            if self._checked:
-                for row, rounding in zip(roundings, self._roundings(rule.nodes[::_SPARSE], *own), strict=True):
-                    row[block] = rule.for_rounding @ rounding
-        return sums, roundings
+        return sums
 
-    def _blocks(self, levels: Any) -> Iterator[tuple[_Rule, slice]]:
+    def _rounding(self, levels: Any, given: Sequence[Any]) -> Floats:
+        """For each checked body and point, the integral of its rounding error.
+
+        That formula is long and needs few nodes, so several levels share the nodes of the finest among them.
+        """
+        roundings = np.empty((len(self._checked), len(levels)))
+        shared = np.minimum(levels // _SHARING * _SHARING + _SHARING - 1, _LEVELS - 1)
+        for rule, block in self._blocks(shared, _BLOCK * _SPARSE // 2):
+            values = self._roundings(rule.nodes[::_SPARSE], *at_points(given, block))
+            for row, rounding in zip(roundings, values, strict=True):
+                row[block] = rule.for_rounding @ rounding
+        return roundings
+
+    def _blocks(self, levels: Any, entries: int = _BLOCK) -> Iterator[tuple[_Rule, slice]]:
         """Runs of points that share a rule, and whose kernels fit the processor's cache. The levels are in order."""
         level_starts = np.searchsorted(levels, range(_LEVELS + 1)).tolist()
         for level, (first, last) in enumerate(pairwise(level_starts)):
             if first < last:
                 rule = self._rule(level)
-                length = _BLOCK // len(rule.nodes)
+                length = entries // len(rule.nodes)
                 for start in range(first, last, length):
                     check_deadline()
                     yield rule, slice(start, min(start + length, last))

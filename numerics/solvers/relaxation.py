@@ -28,8 +28,6 @@ ImplicitStep = Callable[[Sequence[Numbers], Numbers, Floats], tuple[Numbers, Flo
 _LEAST_SHIFT_FACTOR = 1e-4
 _MOST_SHIFT_FACTOR = 4
 _SHIFT_FACTOR_WHEN_LOST = 8
-_BRIEF = 7
-"""Steps of relaxation that are enough for most points that have a root."""
 
 
 def relax(
@@ -60,8 +58,9 @@ def relax(
 
 def relax_briefly(stepper: Stepper, parameters: Sequence[Numbers], start: Numbers) -> tuple[Numbers, NDArray[np.int_]]:
     """The same as `relax` where that is quick, for points that may have no root. Any other point is soon given up."""
+    # Since a failure costs little, the steps are longer than usual. These values are tuned.
     near, _ = iterate_to_fixed_point(
-        stepper, parameters, start, TOLERANCES.relaxation_step, last_shift=TOLERANCES.early_shift, iterations=_BRIEF
+        stepper, parameters, start, stride=1.5, first_shift=0.2, last_shift=0.1, iterations=7
     )
     return newton(stepper, parameters, near, TOLERANCES.warm_iterations, contracting=True)
 
