@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.emission import Primitives, Program, compile_graph, constant_parts
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands, schedule
 
@@ -58,30 +58,26 @@ class Deferred:
         self._walks += 1
         if self._in_place:
             self._walks += max((getattr(value, "size", 1) for value in inputs), default=0) // _ENTRIES_PER_WALK
-        values = dict(zip(self._inputs, inputs, strict=True))
-        value_of = values.__getitem__
-        for function, arguments, results, last_used in self._steps:
-            computed = function(*map(value_of, arguments))
-            if isinstance(results, list):
-                values.update(zip(results, computed, strict=True))
-            else:
-                values[results] = computed
-            for node in last_used:
-                del values[node]
-        return tuple(map(value_of, self._outputs))
+        return _walk(self._steps, self._constants | dict(zip(self._inputs, inputs, strict=True)), self._outputs)
+
+    @cached_property
+    def _constants(self) -> dict[Node, Any]:
+        nodes = constant_parts(self._graph, set(self._inputs), self._outputs)
+        return dict(zip(nodes, _walk(self._steps_between([], nodes), {}, nodes), strict=True))
 
     @cached_property
     def _steps(self) -> list[_Step]:
+        return self._steps_between([*self._inputs, *self._constants], self._outputs)
+
+    def _steps_between(self, inputs: list[Node], outputs: list[Node]) -> list[_Step]:
         graph = self._graph
-        needed_later = set(self._outputs)
+        needed_later = set(outputs)
         steps = []
-        for task in reversed(schedule(graph, self._inputs, self._outputs)):
+        for task in reversed(schedule(graph, inputs, outputs)):
             arguments: Sequence[Node]
             results: Node | list[Node]
             if isinstance(task, Integrands):
                 function = self._integrator(task)
-                if all(graph.newest_input(node) < 0 and not graph.free(node) for node in task.members):
-                    function = _once(function)
                 arguments = task.inputs
                 results = task.members
             else:
@@ -97,8 +93,7 @@ class Deferred:
         if name == "number":
             return partial(self._primitives[name], value)
         if name == "table":
-            table = self._primitives[name](self._graph.entries_of(node))
-            return lambda: table
+            return partial(self._primitives[name], self._graph.entries_of(node))
         return _OPERATORS[name] if name in _OPERATORS else self._primitives[name]
 
     def _integrator(self, integrands: Integrands) -> Callable[..., Any]:
@@ -115,13 +110,15 @@ class Deferred:
         return compile_graph(self._graph, self._inputs, self._outputs, primitives, self._in_place)
 
 
-def _once(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that keeps its first result, for integrals that depend on no input."""
-    results: list[Any] = []
-
-    def remembered(*arguments: Any) -> Any:
-        if not results:
-            results.append(function(*arguments))
-        return results[0]
-
-    return remembered
+def _walk(steps: list[_Step], values: dict[Node, Any], outputs: list[Node]) -> tuple[Any, ...]:
+    """The outputs after the steps, which begin from some nodes' `values` and add to them."""
+    value_of = values.__getitem__
+    for function, arguments, results, last_used in steps:
+        computed = function(*map(value_of, arguments))
+        if isinstance(results, list):
+            values.update(zip(results, computed, strict=True))
+        else:
+            values[results] = computed
+        for node in last_used:
+            del values[node]
+    return tuple(map(value_of, outputs))

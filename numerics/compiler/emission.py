@@ -43,7 +43,7 @@ def compile_graph(
     What does not depend on the inputs is computed once for each precision. With `in_place`, arithmetic overwrites an
     array of its own that is no longer needed. That is faster, but all arrays must then have one shape.
     """
-    constants = _constants(graph, set(inputs), outputs)
+    constants = constant_parts(graph, set(inputs), outputs)
     namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
     source = _source(graph, "constants", [], constants, namespace)
     source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace, in_place)
@@ -66,7 +66,7 @@ def compile_graph(
     return compiled
 
 
-def _constants(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Node]:
+def constant_parts(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Node]:
     """The nodes to compute once in advance: the largest parts of the formula that are constant.
 
     A node is constant if it depends on no input and on no variable of integration. It is listed if it is an output, or

@@ -32,5 +32,5 @@ def test_both_forms_agree_and_share_their_integrators():
     deferred = Deferred(graph, inputs, outputs, {**IN_FLOAT64, "integrator": integrator})
     compiled = compile_graph(graph, inputs, outputs, IN_FLOAT64)
     for values in np.random.default_rng(0).normal(size=(40, 5)):
-        np.testing.assert_allclose(deferred(values), compiled(values), rtol=1e-8)
-    assert len(made) <= 3
+        np.testing.assert_array_equal(deferred(values), compiled(values))
+    assert len(made) == 2
