@@ -18,6 +18,7 @@ import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr
 
+from derive.model import Scope
 from numerics.evaluation.programs import Backend
 from numerics.proofs.krawczyk import Balls, approximate_inverse
 from numerics.solvers.coordinates import Precision
@@ -123,7 +124,10 @@ class ChordEvaluator(ArbEvaluator):
             return None
         # What rounding does to the root shows how much cancels in the equations, and so in their Jacobian.
         noise = float((np.abs(np.linalg.inv(jacobian)) @ errors * weights).max())
-        contraction = max(TOLERANCES.curvature * noise, _LEAST_CONTRACTION) if noise < 1 / TOLERANCES.curvature else 1.0
+        contraction = min(1.0, max(TOLERANCES.curvature * noise, _LEAST_CONTRACTION))
+        # Equations that are not known to have one root may bend or jump on any scale.
+        if math.isnan(noise) or self.system.model.scope is not Scope.OPTIMUM:
+            contraction = 1.0
         slopes = [arb(float(x)) for x in (*entries, *weights)]
         return NewtonSystem.of([arb(float(x)) for x in residuals], slopes)._replace(contraction=contraction)
 
