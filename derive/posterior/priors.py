@@ -100,8 +100,10 @@ class Prior(PosteriorMean):
         error = WeightError(_noise_of(at))
         estimate = self.quantities.estimate
         learnt = s.w0**2 - error
-        body = sp.expand(body).subs(estimate**2, learnt).subs(estimate * s.w0, learnt)
-        return sp.expand_mul(body.xreplace({self.quantities.response: error}))
+        means = {estimate**2: learnt, estimate * s.w0: learnt, self.quantities.response: error}
+        random = (estimate, s.w0, self.quantities.response)
+        terms = (term.as_independent(*random, as_Add=False) for term in sp.Add.make_args(sp.expand(body)))
+        return sp.Add(*(factor * part for factor, own in terms for part in sp.Add.make_args(means.get(own, own))))
 
     def mean_envelope(self, at: Argument) -> Expr:
         """A weight's term of the free energy: the mean of -log ∫ exp(x·w - S·w²/2) dprior(w), which is I - S·w0²/2.
