@@ -20,6 +20,8 @@ _FIRST_STRIDE = 2.5
 _SHORTEST_STRIDE = 0.2
 _GOOD_GUESS = 0.3
 """A start that is this near its root lengthens the stride."""
+_AT_REST = 0.05
+"""Once the root moves less than this for a unit of the stride, the other stages are skipped."""
 _STEPS_IN_A_STAGE = 15
 
 
@@ -62,7 +64,7 @@ def near_the_root(equations: _Equations, start: Floats, first: float, last: floa
             return equations, root
         roots = [latest, root]
         before = stride
-        if np.abs(root - latest).max() < _GOOD_GUESS:  # the fit exists without a penalty, and has nearly arrived
+        if np.abs(root - latest).max() < _AT_REST * stride:  # the fit exists without a penalty, and has nearly arrived
             stride = left
         elif np.abs(root - start).max() < _GOOD_GUESS:
             stride *= 1.5
