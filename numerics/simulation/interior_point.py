@@ -36,6 +36,7 @@ _LEAST_TOLERANCE = 1e-7
 _FURTHER_STEPS = 30
 _TO_BOUNDARY = 0.995  # the share of the way to the nearest bound that a step may go
 _LEAST_CURVATURE = 1e-8  # of a linear segment in a step, relative to the prices over the usual size of a coordinate
+_LEAST_COMPLIANCE = 1e-12  # of a sample in a step, relative to the inverse of that
 _VECTORS = 150  # about how many numbers are kept for each coordinate
 _MISSED = 1e-6  # the relative distance from a constraint beyond which it is not met
 
@@ -188,9 +189,11 @@ class _Program:
 
     def after_step(self, here: _Iterate) -> _Iterate:
         """The next iterate. A trial step aims at products of 0, and how far it gets sets the aim of the real one."""
-        curvatures = self._curvatures(here)
-        compliances = self._by_coordinate(1 / curvatures)
-        system = NormalEquations(self.matrix, compliances[: self.samples], compliances[self.samples :])
+        # About how much the cost now changes over the usual size of a coordinate.
+        work = np.max(here.slacks * here.forces, initial=np.abs(here.prices * self.units).max()) or self.cost_unit
+        curvatures = self._curvatures(here, work)
+        of_samples, of_weights = np.split(self._by_coordinate(1 / curvatures), [self.samples])
+        system = NormalEquations(self.matrix, np.maximum(of_samples, self._least_compliance(work)), of_weights)
         trial = self._newton_step(here, curvatures, system, np.zeros(len(self.ends)))
         if not len(self.ends):
             return here.moved(trial, 1.0)
@@ -200,12 +203,16 @@ class _Program:
         step = self._newton_step(here, curvatures, system, aim - trial.slacks * trial.forces)
         return here.moved(step, min(_TO_BOUNDARY * here.room_for(step), 1.0))
 
-    def _curvatures(self, here: _Iterate) -> Floats:
+    def _least_compliance(self, work: float) -> float:
+        """A sample that is held on a kink must still give a little, or its multiplier would magnify t's rounding."""
+        loss_curvature = np.max(self.lengths.curvatures[self.lengths.owners < self.samples], initial=0)
+        return float(_LEAST_COMPLIANCE / max(work / self.problem.argument_unit**2, loss_curvature))
+
+    def _curvatures(self, here: _Iterate, work: float) -> Floats:
         """Each length's curvature, with the barrier's. A linear segment gets a little more, so that none has 0."""
         lengths = self.lengths
         values = self.origins + self._by_coordinate(here.lengths)
         stretch = 1 + np.abs(values / self.units).max()
-        work = np.max(here.slacks * here.forces, initial=np.abs(here.prices * self.units).max()) or self.cost_unit
         least = _LEAST_CURVATURE * work / (stretch * self.units[lengths.owners] ** 2)
         own = np.where(lengths.curvatures > 0, lengths.curvatures, least)
         return np.asarray(own + self._by_length(here.forces / here.slacks))
@@ -213,24 +220,33 @@ class _Program:
     def _newton_step(self, here: _Iterate, curvatures: Floats, system: NormalEquations, products: Floats) -> _Iterate:
         """The step that meets the linear conditions, and to first order gives each slack and force that product."""
         lengths = self.lengths
+        slopes = lengths.slopes + lengths.curvatures * here.lengths
+        pushes = self._by_length(self.sides * products / here.slacks)
+        # A length drifts by the excess of its coordinate's price over its own slope, divided by its curvature.
+        drifts = (here.prices[lengths.owners] - slopes + pushes) / curvatures
+        moves = np.zeros(len(drifts))
+        price_moves = np.zeros(len(here.prices))
         arguments, coefficients = np.split(self.origins + self._by_coordinate(here.lengths), [self.samples])
         multipliers, pulls = np.split(here.prices, [self.samples])
         # What the two couplings lack: t = offset + matrix·w, and a weight's price is -(matrixᵀy + tilt).
         missing_arguments = self.problem.offset + self.matrix @ coefficients - arguments
         missing_pulls = -(multipliers @ self.matrix) - self.tilt - pulls
 
-        # A length moves by the excess of its coordinate's price over its own slope, divided by its curvature.
-        price_moves = np.concatenate([np.zeros(self.samples), missing_pulls])
-        slopes = lengths.slopes + lengths.curvatures * here.lengths
-        pushes = self._by_length(self.sides * products / here.slacks)
-        moves = ((here.prices + price_moves)[lengths.owners] - slopes + pushes) / curvatures
-        # The multipliers then change so that t comes out right. A second pass removes the first one's rounding errors.
+        # The prices change so that both couplings hold. A second pass removes the first one's rounding errors.
         for _ in range(2):
-            argument_moves, weight_moves = np.split(self._by_coordinate(moves), [self.samples])
-            change, carried = system.solve(missing_arguments - argument_moves, weight_moves)
+            repricing = np.concatenate([np.zeros(self.samples), missing_pulls])
+            drifts += repricing[lengths.owners] / curvatures
+            argument_drifts, weight_drifts = np.split(self._by_coordinate(drifts), [self.samples])
+            change, carried = system.solve(missing_arguments - argument_drifts, weight_drifts)
             correction = np.concatenate([change, -carried])
-            price_moves += correction
-            moves += correction[lengths.owners] / curvatures
+            new_moves = drifts + correction[lengths.owners] / curvatures
+            moves += new_moves
+            price_moves += repricing + correction
+
+            argument_moves, weight_moves = np.split(self._by_coordinate(new_moves), [self.samples])
+            missing_arguments += self.matrix @ weight_moves - argument_moves
+            missing_pulls = carried - change @ self.matrix
+            drifts = np.zeros(len(drifts))
 
         slack_moves = self.sides * moves[self.on]
         force_moves = (products - here.forces * slack_moves) / here.slacks - here.forces

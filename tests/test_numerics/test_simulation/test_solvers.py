@@ -108,6 +108,13 @@ def test_the_interior_point_method_declines_what_it_cannot_decide(loss, penalty)
     assert not interior_point.accepts(regression([loss], penalty, 45))
 
 
+def test_many_samples_on_kinks_do_not_keep_a_fit_from_the_full_tolerance(monkeypatch):
+    monkeypatch.setattr(interior_point, "_LEAST_TOLERANCE", interior_point._TOLERANCE)
+    monkeypatch.setattr(interior_point, "_MOST_STEPS", 25)
+    for samples in range(300, 320):
+        assert fit_convex(regression([HINGE, 3 * HINGE], SQUARE, samples, intercept=True)) is not None
+
+
 def test_a_fit_that_is_not_shown_optimal_is_not_returned(monkeypatch):
     monkeypatch.setattr(interior_point, "_MOST_STEPS", 3)
     with pytest.raises(Unsettled, match="optimal"):
