@@ -37,7 +37,7 @@ from derive.model.rewriting import phases_hold_at, requirements_of
 from numerics.answers.approach import objections
 from numerics.answers.at_zero import limit_if_undecided
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.choice import evaluator_for, has_quickly
 from numerics.evaluators.evaluator import Jump, Request
 from numerics.pieces.ends import model_at_ends, model_with_values
 from numerics.pieces.point import solve_point
@@ -97,7 +97,7 @@ def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: 
 
 def _is_cheap_on_balls(model: Model) -> bool:
     """Whether the model can be evaluated on balls, and has no integrals to make that slow."""
-    return has(model, Ability.CLAIMS) and not system_for(model, Precision.FIXED).dimension
+    return has_quickly(model, Ability.CLAIMS) and not system_for(model, Precision.FIXED).dimension
 
 
 def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:

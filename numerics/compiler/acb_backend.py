@@ -23,16 +23,42 @@ def _in_right_half(function: Callable[..., acb]) -> Callable[..., acb]:
 _log = _in_right_half(acb.log)
 
 
+def disc(size: arb) -> acb:
+    """A box round every number whose absolute value is at most the size."""
+    side = arb(0, size.abs_upper())
+    return acb(side, side)
+
+
+def _is_wide(z: acb) -> bool:
+    """Whether exp(z) varies so much on a box that its own box may reach round 0. The limit affects only tightness."""
+    return bool(z.real.rad() > 0.25 and z.is_finite())
+
+
 def _sigmoid(z: acb) -> acb:
-    """1/(1 + exp(-z)), in the form whose exponential is small, which keeps the divisor's box clear of 0."""
-    if z.real.mid() > 0:
+    """1/(1 + exp(-z)), whose poles are at ±πi, ±3πi and so on.
+
+    On a wide box with |Im z| ≤ y < π, it is enclosed from its values at the real ends. There
+    |1 + exp(z)| ≥ (1 + exp(Re z))·cos(y/2), so the slope is at most 1/cos²(y/2) times that at Re z.
+    """
+    height = z.imag.abs_upper()
+    if _is_wide(z) and height < 3:
+        least, most = (1 / (1 + (-end).exp()) for end in (z.real.lower(), z.real.upper()))
+        small = (-z.real.abs_lower()).exp()
+        move = height * small / ((1 + small) * (height / 2).cos()) ** 2
+        return least.union(most) + disc(move)
+    if z.real.mid() > 0:  # the form whose exponential is small keeps the divisor's box clear of 0
         return 1 / (1 + (-z).exp())
     return 1 / (1 + z.exp()) * z.exp()
 
 
 def _softplus(z: acb) -> acb:
-    """log(1 + exp(z)), in the form whose exponential is small."""
-    if z.real.mid() > 0:
+    """log(1 + exp(z)). On a wide box with |Im z| ≤ y < π, its slope is at most 1/cos(y/2) times that at Re z."""
+    height = z.imag.abs_upper()
+    if _is_wide(z) and height < 3:
+        least, most = (end.exp().log1p() for end in (z.real.lower(), z.real.upper()))
+        move = height / ((1 + (-z.real.upper()).exp()) * (height / 2).cos())
+        return least.union(most) + disc(move)
+    if z.real.mid() > 0:  # the form whose exponential is small
         return z + _log(1 + (-z).exp())
     return _log(1 + z.exp())
 
@@ -52,7 +78,7 @@ def _square(z: acb) -> acb:
 
 
 _OWN: Primitives = {
-    **{op: getattr(acb, op) for op in ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc")},
+    **{op: getattr(acb, op) for op in ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "erf", "erfc")},
     "precision": lambda: ctx.prec,
     "number": lambda value: acb(fmpq(value.numerator, value.denominator)),
     "pi": acb.pi,
@@ -66,6 +92,7 @@ _OWN: Primitives = {
     "atan": _atan,
     "softplus": _softplus,
     "sigmoid": _sigmoid,
+    "tanh": lambda z: 2 * _sigmoid(2 * z) - 1 if _is_wide(z) else z.tanh(),
     "phi": lambda z: (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt(),
     "Phi": lambda z: (z * -arb(2).rsqrt()).erfc() / 2,
     # T(k, z) = E max(0, G + z)^k for a standard normal G is z·T(k - 1, z) + (k - 1)·T(k - 2, z), or zΦ + φ at k = 1.

@@ -1,8 +1,8 @@
 """Which evaluator computes a model, and the one place where a command that cannot serve the model is refused.
 
 An evaluator is a way to compute a model's outputs, such as Newton's method in interval arithmetic or a scan in float64.
-It is chosen by the form of the model's equations, and declares the abilities that it lacks. For example, a model with
-triple integrals is solved only in float64, so it lacks `Ability.CLAIMS` and the command `verify` refuses it.
+It is chosen by the form of the model's equations, and declares the abilities that it lacks. For example, a model of
+many classes is solved only in float64, so it lacks `Ability.CLAIMS` and the command `verify` refuses it.
 
 `require` turns a missing ability into an error with the reason and a remedy. The manual's table of models against
 commands is generated from the same declarations.
@@ -10,21 +10,17 @@ commands is generated from the same declarations.
 
 from functools import lru_cache
 
-import sympy as sp
-
 from derive.errors import InputError, InternalError
-from derive.formulas.integral import dimension_of
 from derive.model import Model
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.bayes import CurveOfRoots, ExplicitCurveOfRoots
-from numerics.evaluators.equations import DoubleIntegrals, EquationsInFloat64, ScalarEquations
+from numerics.evaluators.equations import EquationsInFloat64, ScalarEquations
 from numerics.evaluators.evaluator import Evaluator
 from numerics.evaluators.pointwise import ManyClasses, PosteriorMeans
 from numerics.solvers.point import is_beyond_balls
 
 EVALUATORS = (
     ScalarEquations,
-    DoubleIntegrals,
     EquationsInFloat64,
     ExplicitCurveOfRoots,
     CurveOfRoots,
@@ -50,8 +46,6 @@ def evaluator_for(model: Model) -> Evaluator:
     match model.method:
         case None if is_beyond_balls(model):
             return EquationsInFloat64(model)
-        case None if dimension_of(sp.Tuple(*model.equations.values())) == 2:
-            return DoubleIntegrals(model)
         case None:
             return ScalarEquations(model)
     return _by_method(model)
@@ -88,6 +82,11 @@ def has(model: Model, ability: Ability) -> bool:
     return ability not in evaluator_for(model).lacks
 
 
+def has_quickly(model: Model, ability: Ability) -> bool:
+    """Whether the model has the ability, at a cost that suits a search of many points."""
+    return has(model, ability) and ability not in evaluator_for(model).has_slowly
+
+
 def require(model: Model, ability: Ability) -> None:
     """Raises `InputError`, with the reason and a remedy, unless the model has the ability."""
     if has(model, ability):
@@ -104,6 +103,6 @@ def table_of_abilities() -> str:
     header = ["model", *(ability.commands for ability in abilities)]
     rows = [header, ["---"] * len(header)]
     for evaluator in EVALUATORS:
-        marks = dict.fromkeys(evaluator.lacks, "no") | dict.fromkeys(evaluator.has_in_part, "in part")
+        marks = dict.fromkeys(evaluator.lacks, "no") | dict.fromkeys(evaluator.has_slowly, "slowly")
         rows.append([evaluator.kind, *(marks.get(ability, "yes") for ability in abilities)])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -3,18 +3,18 @@
 A model is an estimator's high-dimensional limit: fixed-point equations that contain Gaussian means, and outputs such as
 the test error that are formulas in their root. Its phases are the regions of the parameters in which the fit behaves in
 one way, such as exact recovery. An evaluator gives the commands the phase and the outputs, at a point or on a grid, and
-lists the abilities that it `lacks`, so that a command can refuse with a reason. The three here differ in how costly the
+lists the abilities that it `lacks`, so that a command can refuse with a reason. The two here differ in how costly the
 means are:
 
-- `ScalarEquations`: closed forms or single integrals. These have any number of digits, and proofs.
-- `DoubleIntegrals`: these have any number of digits, but no proof.
-- `EquationsInFloat64`: sums over counts, or triple integrals. These have only the digits of float64.
+- `ScalarEquations`: closed forms, or single or double integrals. These have any number of digits, and proofs.
+- `EquationsInFloat64`: sums over counts, or triple integrals. These take balls only for a proof or for more digits.
 
 A ball is a midpoint with a radius that bounds its error, as in the Arb library. A proof shows by such balls that the
 printed digits are right. The `margins` are quantities such as δ - δ*, which are 0 on a phase boundary.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -24,6 +24,7 @@ from derive.model import Model, Phase, PhaseKind
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.evaluator import Evaluator, FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from
+from numerics.quadrature.uncertifiable import Uncertifiable
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import Solution
 from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch
@@ -41,7 +42,7 @@ from numerics.support.values import read_values
 class ScalarEquations(Evaluator):
     """Newton's method finds the root, and ball arithmetic gives its digits."""
 
-    kind = "equations with single integrals or none: most estimators, typed equations and bounds"
+    kind = "equations with single or double integrals, or none: most estimators, typed equations and bounds"
 
     def phase_at(self, point: Point, request: Request) -> Phase | None:
         if not self.model.phases:
@@ -49,9 +50,12 @@ class ScalarEquations(Evaluator):
         return request.solver.phase_at(self.model, point, request.certify)
 
     def solve(self, point: Point, request: Request) -> Solution:
+        return self._on_balls(point, request, request.certify)
+
+    def _on_balls(self, point: Point, request: Request, by_proof: bool) -> Solution:
         # An mpf prints 15 digits whatever was asked for, so those are always right.
         digits = max(request.most_digits, DEFAULT_DIGITS)
-        answer = request.solver.solve(self.model, point, digits, request.certify, request.guess, needed=request.needed)
+        answer = request.solver.solve(self.model, point, digits, by_proof, request.guess, needed=request.needed)
         balls = answer.values or {}
         return from_balls(
             answer.phase, self.model, point, request.most_digits, balls, answer.boundaries, request.certify
@@ -77,18 +81,12 @@ class ScalarEquations(Evaluator):
         return list(gaps.values())
 
 
-class DoubleIntegrals(ScalarEquations):
-    """The error of a double integral is estimated, and not proved. So only a closed-form phase can be certified."""
-
-    kind = "equations with double integrals, as for a smooth loss with a teacher"
-    has_in_part = frozenset({Ability.PROOF, Ability.CLAIMS})
-
-
 class EquationsInFloat64(ScalarEquations):
-    """The means are too costly on balls, so the root and its error are both computed in float64."""
+    """The means are so costly on balls that float64 computes the root and its error, wherever its digits will do."""
 
     kind = "equations with sums over counts, or triple integrals"
-    lacks = frozenset({Ability.DIGITS, Ability.PROOF, Ability.CLAIMS, Ability.SERIES, Ability.EXPORT})
+    lacks = frozenset({Ability.SERIES, Ability.EXPORT})
+    has_slowly = frozenset({Ability.DIGITS, Ability.PROOF, Ability.CLAIMS})
     is_costly = True
 
     @property
@@ -107,7 +105,7 @@ class EquationsInFloat64(ScalarEquations):
             phase = request.solver.phase_at(bare, point, request.certify)
             return self.model.phases[bare.phases.index(phase)]
         if request.certify:
-            raise Unsettled(self.refusal(Ability.PROOF))
+            return super().phase_at(point, request)
         (position,), _ = phases_and_gaps(self.model, batch_of(self._rounded(point), (1,)))
         if position == UNKNOWN_PHASE:
             raise Unplaced(f"{self.why}, and float64 does not place the point beside its phase boundaries")
@@ -115,7 +113,11 @@ class EquationsInFloat64(ScalarEquations):
 
     def solve(self, point: Point, request: Request) -> Solution:
         if request.certify:
-            raise Unsettled(self.refusal(Ability.PROOF))
+            return super().solve(point, request)
+        if request.digits is not None and request.digits > FLOAT_DIGITS and request.needed != frozenset():
+            # On balls these means have only proved errors. If there are none, float64 says how many digits it has.
+            with suppress(Uncertifiable):
+                return self._on_balls(point, request, by_proof=True)
         return solution_from(self.estimate(point), self.model, point, request, self.why, most=FLOAT_DIGITS)
 
     def estimate(self, point: Point) -> FloatOutputs:

@@ -87,8 +87,8 @@ class Evaluator(ABC):
     kind: ClassVar[str]
     """The models that it serves, as the manual names them."""
     lacks: ClassVar[frozenset[Ability]] = frozenset()
-    has_in_part: ClassVar[frozenset[Ability]] = frozenset()
-    """The abilities that it has only in a phase whose outputs are in closed form."""
+    has_slowly: ClassVar[frozenset[Ability]] = frozenset()
+    """The abilities that take it so long that they are used only when the user asks for them."""
     is_costly: ClassVar[bool] = False
     """Whether a point takes so long that a search should try few of them."""
     may_jump: ClassVar[bool] = False

@@ -199,7 +199,7 @@ class Encloser:
     def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
         """The plain Krawczyk test near a guess: a box with exactly one root and a smaller box round it, or None."""
         residuals = partial(self._on, place, degrees=(0,), rows=range(self.size))
-        return enclose_root(residuals, partial(self._with_jacobian, place), guess)
+        return enclose_root(residuals, partial(self._with_jacobian, place), guess, is_costly=self.dimension > 1)
 
     def _with_jacobian(self, place: Place, box: Balls) -> tuple[Balls, arb_mat]:
         """Enclosures of the residuals and of their Jacobian in the unknowns, over a box."""

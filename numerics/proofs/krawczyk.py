@@ -25,6 +25,7 @@ Linearization = Callable[[Balls], tuple[Balls, arb_mat]]
 
 # The most boxes that are tried. This only limits the effort.
 _INFLATIONS = 4
+_SPARE_BITS = 96
 
 
 def approximate_inverse(matrix: arb_mat) -> arb_mat:
@@ -46,10 +47,13 @@ def krawczyk_image(centre: Balls, residuals: Balls, box: Balls, jacobian: arb_ma
     return [middle + change for middle, change in zip(centre, moved.entries(), strict=True)]
 
 
-def enclose_root(function: Function, linearize: Linearization, guess: Balls) -> tuple[list[arb], list[arb]] | None:
+def enclose_root(
+    function: Function, linearize: Linearization, guess: Balls, is_costly: bool = False
+) -> tuple[list[arb], list[arb]] | None:
     """Return a box that is proved to contain exactly one root, and a smaller box round that root; or None.
 
     The first box is about twice as wide as the `guess`. If the test fails, the next is sized by how far K reached.
+    A Jacobian that `is_costly` is first tried with few bits.
     """
     centre = [side.mid() for side in guess]
     if not centre:
@@ -59,10 +63,11 @@ def enclose_root(function: Function, linearize: Linearization, guess: Balls) -> 
     # The sizes below are heuristic: a bad one can only fail the test. `grain` is the relative size of one rounding.
     grain = arb(2) ** -ctx.prec
     # The Jacobian only multiplies X - c, which is about 2^-known_bits. So it can do with that many fewer bits than the
-    # working precision, and 96 are added to spare.
+    # working precision, and some are added to spare.
     known_bits = -max(map(magnitude_bits, reach))
-    jacobian_bits = int(min(max(ctx.prec - known_bits, 0) + 96, ctx.prec))
-    for _ in range(_INFLATIONS):
+    for attempt in range(_INFLATIONS):
+        spare_bits = _SPARE_BITS * (attempt + 1) // (_INFLATIONS + 2) if is_costly else _SPARE_BITS
+        jacobian_bits = int(min(max(ctx.prec - known_bits, 0) + spare_bits, ctx.prec))
         # Twice the reach, plus a few roundings of the centre, plus a trace in case the centre is 0.
         box = [
             middle + arb(0, (2 * abs(distance) + grain * (4 * abs(middle) + grain)).upper())

@@ -52,7 +52,7 @@ _ORDERS_OF_POLYGAMMA = range(20)
 # on reading: "piecewise" becomes nested `if`s, and "sealed" is a wrapper that is dropped.
 _ARGUMENTS = {
     **dict.fromkeys((*FUNCTIONS, "sech", "ceiling", "factorial", "sealed", "finite"), "v"),
-    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick", "polygamma"), "vv"),
+    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick", "count", "polygamma"), "vv"),
     **dict.fromkeys(("add", "multiply", "max", "min", "smooth", "given", "table"), "v+"),
 } | {"and": "c+", "or": "c+", "not": "c", "if": "cvv", "case": "vc", "piecewise": "p+", "integral": "vvvzvv"}
 

@@ -19,7 +19,7 @@ The integrands are called `bodies`. Several are integrated together, at the `giv
 3. Any other integral takes Gauss-Legendre rules on each subinterval, or *panel*.
 
 A result is a *ball*, the Arb library's midpoint ± radius. Its radius is the difference between two quadrature rules,
-plus bounds on the two tails outside the range. That is no proof, but unlike proved integrals these can be nested.
+plus bounds on the two tails outside the range. That is no proof, but it is quicker, and serves more integrands.
 """
 
 import math

@@ -14,7 +14,7 @@ on its error: if f is analytic and |f| ≤ M inside the Bernstein ellipse ρ, th
     64·M / (15·(ρ - 1)·ρ^(2n - 1)).
 
 That ellipse has the foci ±1 and the semi-axes (ρ ± 1/ρ)/2. Evaluating f on a complex box round it gives M, and a finite
-result there also proves that f is analytic. Integrals that nest are refused.
+result there also proves that f is analytic. Integrals that nest, and means over counts, go to `multiple`.
 """
 
 import math
@@ -28,9 +28,10 @@ from numerics.compiler.arb_backend import PRIMITIVES
 from numerics.compiler.emission import Primitives, compile_graph, with_sums
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.mesh import Balls, shortfall, usual_degree
+from numerics.quadrature.multiple.integrator import MultipleIntegrator
 from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.tails import Unbounded, tail_bounds
-from numerics.support.time_limit import Unsettled
+from numerics.quadrature.uncertifiable import Uncertifiable, require_analytic
 
 _ELLIPSES = (2, 4, 8, 20)
 """The values of ρ to try. A larger ellipse needs fewer nodes, until it nears a singularity."""
@@ -46,15 +47,6 @@ class _RuleChoice(NamedTuple):
     bounds: list[arb]
 
 
-class Uncertifiable(Unsettled):
-    """An integral is of a kind that cannot be proved."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(
-            f"this cannot be certified, because {reason}; without --certify its digits are checked but not proved"
-        )
-
-
 class ProvedIntegrator(BallIntegrator):
     """An integrator whose balls contain the true integrals. The panels and tolerances decide only how tight they are.
 
@@ -63,12 +55,7 @@ class ProvedIntegrator(BallIntegrator):
     """
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
-        names = {integrands.graph.operations[node].name for node in integrands.varying}
-        if "integral" in names:
-            raise Uncertifiable("it has a two-dimensional integral")
-        strange = names - {*acb_backend.PRIMITIVES, "variable", "add", "subtract", "multiply", "negate"}
-        if strange:
-            raise Uncertifiable(f"an integrand is not known to be analytic ({min(strange)})")
+        require_analytic(integrands.graph, integrands.varying, acb_backend.PRIMITIVES)
         super().__init__(integrands, primitives)
         self._position = compile_graph(integrands.graph, self._inputs, [integrands.position], primitives)
         self._on_boxes = compile_graph(integrands.graph, self._inputs, integrands.bodies, acb_backend.PRIMITIVES)
@@ -118,5 +105,13 @@ class ProvedIntegrator(BallIntegrator):
         return best
 
 
-PROVED: Primitives = with_sums({**PRIMITIVES, "integrator": lambda integrands: ProvedIntegrator(integrands, PROVED)})
+def _integrator(integrands: Integrands) -> ProvedIntegrator | MultipleIntegrator:
+    operations = integrands.graph.operations
+    scale, *_ = integrands.inputs
+    if operations[scale].name == "counts" or any(operations[node].name == "integral" for node in integrands.varying):
+        return MultipleIntegrator(integrands)
+    return ProvedIntegrator(integrands, PROVED)
+
+
+PROVED: Primitives = with_sums({**PRIMITIVES, "counts": lambda rate: rate, "integrator": _integrator})
 """The Arb back end with proved integrals: the table of operations with which a rigorous program is compiled."""

@@ -48,22 +48,22 @@ class _LineInV(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Growth:
+class Growth:
     """What is known of one value for all v ≥ 0. Each ball contains a number for which its claim is true.
 
-    |value| ≤ size·exp(rate·v), times the weight if `weighted`; and `least` ≤ value ≤ `most` where those are known. If
-    there is a `line`, the value equals it.
+    |value| ≤ size·exp(rate·v), times each of the `weights`; and `least` ≤ value ≤ `most` where those are known. If
+    there is a `line`, the value equals it. A weight is a node whose value is between 0 and 1.
     """
 
     size: arb
     rate: arb
-    weighted: bool = False
+    weights: frozenset[Node] = frozenset()
     least: arb | None = None
     most: arb | None = None
     line: _LineInV | None = None
 
     @classmethod
-    def along(cls, start: arb, slope: arb) -> "_Growth":
+    def along(cls, start: arb, slope: arb) -> "Growth":
         """The growth of start + slope·v. Both 1 and v are at most exp(v)."""
         return cls(
             size=abs(start) + abs(slope),
@@ -74,8 +74,12 @@ class _Growth:
         )
 
     @classmethod
-    def between(cls, least: arb, most: arb) -> "_Growth":
+    def between(cls, least: arb, most: arb) -> "Growth":
         return cls(abs(least).max(abs(most)), arb(0), least=least, most=most)
+
+    @classmethod
+    def of_weight(cls, node: Node) -> "Growth":
+        return cls(arb(1), arb(0), frozenset([node]), least=arb(0))
 
     @property
     def constant(self) -> arb | None:
@@ -88,11 +92,11 @@ class _Growth:
     def is_nonnegative(self) -> bool:
         return self.least is not None and bool(self.least >= 0)
 
-    def times(self, factor: arb) -> "_Growth":
+    def times(self, factor: arb) -> "Growth":
         """The growth of the value times a constant."""
         if self.line is not None:
             return self.along(self.line.start * factor, self.line.slope * factor)
-        scaled = _Growth(self.size * abs(factor), self.rate, self.weighted)
+        scaled = Growth(self.size * abs(factor), self.rate, self.weights)
         from_least = None if self.least is None else self.least * factor
         from_most = None if self.most is None else self.most * factor
         if factor >= 0:
@@ -102,26 +106,26 @@ class _Growth:
         return scaled
 
 
-def _add(a: _Growth, b: _Growth) -> _Growth:
+def _add(a: Growth, b: Growth) -> Growth:
     if a.line is not None and b.line is not None:
-        return _Growth.along(a.line.start + b.line.start, a.line.slope + b.line.slope)
+        return Growth.along(a.line.start + b.line.start, a.line.slope + b.line.slope)
     least = None if a.least is None or b.least is None else a.least + b.least
     most = None if a.most is None or b.most is None else a.most + b.most
-    weighted = a.weighted and b.weighted  # the weight is below 1, so one term's may be dropped
-    return _Growth(a.size + b.size, a.rate.max(b.rate), weighted, least, most)
+    weights = a.weights & b.weights  # a weight is at most 1, so one term's may be dropped
+    return Growth(a.size + b.size, a.rate.max(b.rate), weights, least, most)
 
 
-def _multiply(a: _Growth, b: _Growth) -> _Growth:
+def _multiply(a: Growth, b: Growth) -> Growth:
     for one, other in ((a, b), (b, a)):
         if one.constant is not None:
             return other.times(one.constant)
     least = arb(0) if a.is_nonnegative and b.is_nonnegative else None
     if a.least is not None and b.least is not None and a.least > 0 and b.least > 0:
         least = a.least * b.least
-    return _Growth(a.size * b.size, a.rate + b.rate, a.weighted or b.weighted, least)
+    return Growth(a.size * b.size, a.rate + b.rate, a.weights | b.weights, least)
 
 
-def _square(a: _Growth) -> _Growth:
+def _square(a: Growth) -> Growth:
     least = arb(0)
     for floor in (a.least, a.times(arb(-1)).least):
         if floor is not None and floor > 0:
@@ -130,28 +134,28 @@ def _square(a: _Growth) -> _Growth:
     return replace(_multiply(a, a), least=least, line=None)
 
 
-def _positive_floor(a: _Growth) -> arb:
+def _positive_floor(a: Growth) -> arb:
     """A positive lower bound on the value, which the caller cannot do without."""
     if a.least is None or not a.least > 0:
         raise Unbounded
     return a.least
 
 
-def _reciprocal(a: _Growth) -> _Growth:
+def _reciprocal(a: Growth) -> Growth:
     if a.constant is not None:
-        return _Growth.along(1 / a.constant, arb(0))
-    return _Growth.between(arb(0), 1 / _positive_floor(a))
+        return Growth.along(1 / a.constant, arb(0))
+    return Growth.between(arb(0), 1 / _positive_floor(a))
 
 
-def _exponential(a: _Growth) -> _Growth:
+def _exponential(a: Growth) -> Growth:
     if a.line is not None:
-        return _Growth(a.line.start.exp(), a.line.slope, least=arb(0))
+        return Growth(a.line.start.exp(), a.line.slope, least=arb(0))
     if a.most is None:
         raise Unbounded
-    return _Growth.between(arb(0), a.most.exp())
+    return Growth.between(arb(0), a.most.exp())
 
 
-def _power(a: _Growth, exponent: arb | None) -> _Growth:
+def _power(a: Growth, exponent: arb | None) -> Growth:
     """The growth of aᵉ, for a base that is not negative and a constant exponent e."""
     if exponent is None or not a.is_nonnegative:
         raise Unbounded
@@ -159,21 +163,19 @@ def _power(a: _Growth, exponent: arb | None) -> _Growth:
         floor = _positive_floor(a)
         if not exponent < 1:
             raise Unbounded
-        return _multiply(_Growth.between(arb(0), floor ** (exponent - 1)), a)  # aᵉ = aᵉ⁻¹·a, and aᵉ⁻¹ falls with a
+        return _multiply(Growth.between(arb(0), floor ** (exponent - 1)), a)  # aᵉ = aᵉ⁻¹·a, and aᵉ⁻¹ falls with a
     floor = a.least**exponent if a.least is not None and a.least > 0 else arb(0)
-    return _Growth((a.size + 1).upper() ** exponent, a.rate.max(0) * exponent, least=floor)
+    return Growth((a.size + 1).upper() ** exponent, a.rate.max(0) * exponent, least=floor)
 
 
-def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
+def growth_of(name: str, arguments: Sequence[Growth]) -> Growth:
     """The growth of an operation's result, from that of its arguments."""
-    if not arguments:  # an inner integral's variable
-        raise Unbounded
     bounds = FUNCTIONS[name].bounds if name in FUNCTIONS else None
     if bounds:
-        return _Growth.between(*(enclose(filled(bound)) for bound in bounds))
+        return Growth.between(*(enclose(filled(bound)) for bound in bounds))
     a = arguments[0]
     b = arguments[-1]
-    one = _Growth.along(arb(1), arb(0))
+    one = Growth.along(arb(1), arb(0))
     match name:
         case "add":
             return _add(a, b)
@@ -196,11 +198,13 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
         case "sinh" | "cosh":  # each is at most exp(x) + exp(-x) in size
             both = _add(_exponential(a), _exponential(a.times(arb(-1))))
             return replace(both, least=arb(1) if name == "cosh" else None, most=None)
-        case "softplus" | "hazard":  # each is between 0 and |x| + 1
-            return _Growth(a.size + 1, a.rate.max(0), least=arb(0))
+        case "softplus" | "hazard" | "omega":  # each is between 0 and |x| + 1
+            return Growth(a.size + 1, a.rate.max(0), least=arb(0))
+        case "log_omega":  # it is x - ω(x), for Wright's function ω
+            return Growth(2 * a.size + 1, a.rate.max(0))
         case "log" | "log1p":  # |log x| ≤ x + 1/x
             x = a if name == "log" else _add(a, one)
-            return _Growth(x.size + 1 / _positive_floor(x), x.rate.max(0))
+            return Growth(x.size + 1 / _positive_floor(x), x.rate.max(0))
         case "sqrt":
             return _power(a, arb(1) / 2)
         case "power":
@@ -208,7 +212,7 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
         case "moment":  # a truncated normal moment, by its recurrence from the two before it
             _, order, previous, before = arguments
             total = _add(_multiply(a, previous), _multiply(order, before))
-            return _Growth(total.size, total.rate, least=arb(0))
+            return Growth(total.size, total.rate, least=arb(0))
     raise Unbounded
 
 
@@ -221,16 +225,16 @@ def tail_bounds(
     `position` encloses the position at the edge.
     """
     graph = integrands.graph
-    known: dict[Node, _Growth] = {n: _Growth.along(v, arb(0)) for n, v in zip(integrands.given, given, strict=True)}
-    known[integrands.variable] = _Growth.along(edge, side * scale)
+    known: dict[Node, Growth] = {n: Growth.along(v, arb(0)) for n, v in zip(integrands.given, given, strict=True)}
+    known[integrands.variable] = Growth.along(edge, side * scale)
     for node in integrands.varying:
         name, arguments, _ = graph.operations[node]
         if name == "phi" and arguments[0] == integrands.position:
-            known[node] = _Growth(arb(1), arb(0), weighted=True, least=arb(0))
+            known[node] = Growth.of_weight(node)
         elif node not in known:
-            known[node] = _apply(name, [known[argument] for argument in arguments])
+            known[node] = growth_of(name, [known[argument] for argument in arguments])
     growths = [known[body] for body in integrands.bodies]
-    if not all(growth.weighted or growth.size.is_zero() for growth in growths):
+    if not all(growth.weights or growth.size.is_zero() for growth in growths):
         raise Unbounded
     out = (side * position).lower()  # this is γ
     weight = PRIMITIVES["phi"](out) * scale

@@ -31,7 +31,7 @@ from derive.model.rewriting import deciding_formulas, ends_at
 from derive.model.symmetry import holding_at, reduce_by
 from numerics.answers.point import answer_at
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import has
+from numerics.evaluators.choice import has, has_quickly
 from numerics.pieces.select import select
 from numerics.results.solution import Solution, Status
 from numerics.search.line import Line, Stop
@@ -286,7 +286,7 @@ def _has_no_solution(tuning: Tuning, inside: Expr) -> bool:
     (free,) = tuning.space.free
     model = tuning.space.at_ends
     interval = tuning.goal.intervals[free]
-    if not model.phases or model.doubt or not has(model, Ability.CLAIMS):
+    if not model.phases or model.doubt or not has_quickly(model, Ability.CLAIMS):
         return False
     for boundary in model.boundaries.values():
         formulas = (*boundary.equations.values(), *boundary.outputs.values(), *deciding_formulas(boundary))

@@ -30,8 +30,8 @@ from numerics.compiler.expressions import ExpressionLowering
 from numerics.compiler.graph import Graph
 from numerics.evaluation.spans import SPANS, Span
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import has
-from numerics.quadrature.proved import Uncertifiable
+from numerics.evaluators.choice import has_quickly
+from numerics.quadrature.uncertifiable import Uncertifiable
 from numerics.results.solution import Solution, Status
 from numerics.search.best_on_a_line import best_by_scan
 from numerics.search.bounding import CandidateCell, CellKind, Narrowed, search
@@ -124,7 +124,7 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
     formula = model.outputs[output]
     # One formula must hold on the whole interval, and `phases` and `handovers` list regions with other formulas.
     # `Ability.CLAIMS` says that the model can be bounded in interval arithmetic.
-    if model.unknowns or model.phases or model.handovers or not has(model, Ability.CLAIMS):
+    if model.unknowns or model.phases or model.handovers or not has_quickly(model, Ability.CLAIMS):
         return None
     if not formula.has(free.symbol) or dimension_of(formula) > 1:  # the depth to which integrals are nested
         return None

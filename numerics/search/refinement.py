@@ -22,7 +22,7 @@ import sympy as sp
 from derive.model.sensitivity import moves_a_count
 from numerics.answers.at_zero import checked_nearby
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import has
+from numerics.evaluators.choice import has, has_quickly
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.select import Piece, select
 from numerics.results.solution import Solution
@@ -52,7 +52,7 @@ def refined(space: Space, aim: Aim, near: Floats | list[float], request: Request
 
 def has_equations(space: Space, piece: Piece) -> bool:
     """Whether the piece has equations that hold as the free parameters move, and that can be solved to any digits."""
-    return _has_formulas(space, piece) and has(piece.system, Ability.DIGITS)
+    return _has_formulas(space, piece) and has_quickly(piece.system, Ability.DIGITS)
 
 
 def _has_formulas(space: Space, piece: Piece) -> bool:
@@ -65,7 +65,7 @@ def _floats_may_do(space: Space, piece: Piece, request: Request) -> bool:
     if request.certify or not _has_formulas(space, piece):
         return False
     system = piece.system
-    if has(system, Ability.DIGITS):
+    if has_quickly(system, Ability.DIGITS):
         return request.floats_will_do and request.most_digits <= FLOAT_DIGITS
     formulas = sp.Tuple(*system.equations.values(), *system.outputs.values())
     return not any(moves_a_count(formulas, parameter.symbol) for parameter in space.free)

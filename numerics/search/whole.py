@@ -29,7 +29,7 @@ from derive.terms.identities import is_zero
 from derive.terms.precision import at_precision, bits_for, working_precision
 from derive.terms.term import Term
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.choice import evaluator_for, has_quickly
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.select import select
 from numerics.search.space import Space
@@ -101,7 +101,7 @@ class WholeValues:
         A model that allows proofs (`Ability.CLAIMS`) gives any digits, and any other only those of float64. `at_ends`
         is the model that applies at the values of the fixed parameters.
         """
-        return _DIGITS if has(self.space.at_ends, Ability.CLAIMS) else (FLOAT_DIGITS,)
+        return _DIGITS if has_quickly(self.space.at_ends, Ability.CLAIMS) else (FLOAT_DIGITS,)
 
     def _at(self, value: int, digits: int) -> _Value | None:
         """The output at a whole value, or None where there is no solution or the output is undefined."""
@@ -123,7 +123,7 @@ class WholeValues:
         if not piece.has_solution:
             return None
         # A model that allows proofs has any digits, and exact formulas. Any other has only float64.
-        if has(piece.model, Ability.CLAIMS):
+        if has_quickly(piece.model, Ability.CLAIMS):
             answer = self._solver.solve(piece.model, point, digits, self.certify, only=self.output)
             return _Value((answer.values or {})[self.output], partial(answer.formula, self.output))
         solution = evaluator_for(piece.model).solve(point, replace(request, digits=None))

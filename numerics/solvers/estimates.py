@@ -1,7 +1,7 @@
 """The proof checker's steps with estimated integrals in place of proved ones, for a solve that is not certified.
 
 An `Encloser` tests that a box holds exactly one root of a model's equations, and encloses the outputs there in balls
-(intervals). Proved integrals are slow and cannot nest. So without `--certify`, `PointSolver` uses the subclass below,
+(intervals). Proved integrals are slow. So without `--certify`, `PointSolver` uses the subclass below,
 whose integrals take their error from comparing two quadrature rules.
 """
 

@@ -40,7 +40,6 @@ from numerics.proofs.enclosures import Encloser, Root
 from numerics.proofs.outcomes import Inquiry, Open, output_values
 from numerics.proofs.sites import Outcome, Site, attempt
 from numerics.proofs.stored import Stored, read_model
-from numerics.quadrature.proved import Uncertifiable
 from numerics.solvers.ball_steps import ArbEvaluator, ChordEvaluator
 from numerics.solvers.estimates import EstimatingEncloser
 from numerics.solvers.exact_unknowns import exact_unknowns, system_of
@@ -77,7 +76,7 @@ class Unplaced(Unsettled):
 
 @lru_cache(maxsize=256)
 def is_beyond_balls(model: Model) -> bool:
-    """Whether the model's means are too costly for ball arithmetic: sums over Poisson counts, or triple integrals."""
+    """Whether the model's means are very costly in ball arithmetic: sums over Poisson counts, or triple integrals."""
     formulas = sp.Tuple(*model.equations.values(), *model.outputs.values())
     return bool(formulas.has(Count)) or dimension_of(formulas) > 2
 
@@ -112,8 +111,6 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
     Every proof is made on this form, so that `check` can repeat it exactly. A crossing is a further form of the
     equations, which stays smooth across a phase boundary.
     """
-    if is_beyond_balls(model):
-        raise Uncertifiable(BEYOND_BALLS)
     try:
         data = model_to_json(model, with_crossings)
         return data, read_model(data)
@@ -273,8 +270,6 @@ class _RootSearch:
         """The first proposal that the checker accepts and that gives the outputs their bits."""
         certify = site.kind is Encloser
         dimension = _encloser_at(site).dimension
-        if certify and dimension > 1:
-            raise Uncertifiable("it has a two-dimensional integral")
         failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
         good_enough = None
         for root in self._candidates(site, dimension):
@@ -350,6 +345,8 @@ class _RootSearch:
                 evaluator = ArbEvaluator(system, values, backend)
                 if is_nested:
                     evaluator = ChordEvaluator(system, values, backend)
+                    if site.kind is Encloser:  # a proof narrows the box itself
+                        wanted = self.bits
                     with working_precision(precision):
                         start = evaluator.closer(start)
                     precision = max(precision, min(wanted, _AFTER_ONE_CHORD) + _LOST_IN_INTEGRALS)

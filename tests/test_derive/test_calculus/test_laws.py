@@ -42,12 +42,8 @@ def test_a_scipy_law_gives_the_means_of_its_density(law):
     assert float(found["exact"]) == pytest.approx(integrate.quad(inside, *ends, points=[law.median()])[0], rel=1e-8)
 
 
-def test_an_infinite_mean_is_infinite_and_counts_have_ten_digits():
+def test_an_infinite_mean_is_infinite_and_counts_are_not_exported():
     assert numerics.solve(estimator(*MODELS["cauchy outliers"]), {"delta": 2})["objective"] == math.inf
-    point = {"delta": 2, "gamma": 0.3, "lambda": 1}
-    for options, hint in (({"digits": 20}, "at most 10 digits"), ({"certify": True}, "leave out --certify")):
-        with pytest.raises(numerics.Undecided, match=hint):
-            numerics.solve("poisson-regression", point, **options)
     with pytest.raises(InputError, match="counts"):
         numerics.export("poisson-regression", "solver.py")
     with pytest.raises(InputError, match="counts"):

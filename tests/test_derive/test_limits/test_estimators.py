@@ -157,11 +157,10 @@ def test_symmetric_data_give_exact_zeros():
     assert numerics.solve("mle-existence", {"gamma": 0}, certify=True)["t"] == 0
 
 
-def test_two_dimensional_integrals_give_digits_but_no_proof():
+def test_two_dimensional_integrals_give_the_same_digits_with_a_proof():
     point = {"kappa": 0.2, "gamma": "sqrt(5)"}
-    assert agree(numerics.solve("logistic-mle", point)["alpha"], "1.499350122788", 12)
-    with pytest.raises(numerics.Undecided, match=r"cannot be certified.*two-dimensional"):
-        numerics.solve("logistic-mle", point, certify=True)
+    for certify in (False, True):
+        assert agree(numerics.solve("logistic-mle", point, certify=certify)["alpha"], "1.499350122788", 12)
 
 
 def test_a_long_curve_has_twelve_digits_without_leaving_floats():

@@ -327,11 +327,7 @@ def test_a_slope_of_one_sign_says_nothing_across_a_pole(typed, claim):
     assert numerics.verify(typed(TAIL), claim, {"x": "1..2"}, timeout=3).verdict != "proved"
 
 
-def test_a_claim_on_a_sum_over_counts_is_refused_and_writes_no_certificate(run, in_an_empty_folder):
-    result = run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1 --json --certificate a.json")
-    assert result.status == 2 and "run over counts" in result.err
+def test_a_claim_on_a_bayes_error_is_refused_and_writes_no_certificate(run, in_an_empty_folder):
+    result = run("verify bayes:poisson-regression mse<10 delta=3..3.1 gamma=1 --json --certificate a.json")
+    assert result.status == 2 and "out of reach" in result.err
     assert not Path("a.json").exists()
-
-
-def test_a_claim_on_a_model_that_cannot_be_certified_is_refused(run):
-    assert run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1").status == 2

@@ -148,7 +148,7 @@ def test_digits_that_are_asked_for_are_given_or_undecided(kind):
 @every_kind
 def test_a_solution_is_certified_or_undecided_as_declared(kind):
     evaluator = evaluator_for(kind.model)
-    if Ability.PROOF in evaluator.lacks | evaluator.has_in_part:
+    if Ability.PROOF in evaluator.lacks:
         with pytest.raises(numerics.Undecided, match="--certify"):
             numerics.solve(kind.model, kind.parameters, certify=True)
         return
@@ -192,10 +192,7 @@ def test_a_claim_is_decided_or_refused_as_declared(kind):
 
     if is_refused(kind, Ability.CLAIMS, lambda: verdict(1.01)):
         return
-    if Ability.CLAIMS in evaluator_for(kind.model).has_in_part:
-        assert verdict(1.01) == "undecided"
-    else:
-        assert (verdict(1.01), verdict(0.99)) == ("proved", "refuted")
+    assert (verdict(1.01), verdict(0.99)) == ("proved", "refuted")
 
 
 @every_kind

@@ -18,7 +18,6 @@ from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_in
 from derive.formulas.special import phi
 from derive.formulas.stable import stabilize
 from derive.terms.precision import working_precision
-from numerics.quadrature.proved import Uncertifiable
 from numerics.support.exact import to_mpf
 
 G, H, a, b = sp.symbols("G H a b", real=True)
@@ -88,7 +87,7 @@ def test_a_narrow_feature_is_not_missed(width):
         assert float(numerics.lambdify(bump, [a], "arb")(width)) == pytest.approx(exact, rel=1e-14)
 
 
-def test_nested_integrals_are_checked_and_never_called_proved():
+def test_nested_integrals_agree_in_every_back_end():
     nested = mean_of("sigmoid(G + a*H) * sigmoid(b*G)")
     assert dimension_of(nested) == 2
     nodes, weights = np.polynomial.hermite_e.hermegauss(120)
@@ -97,8 +96,7 @@ def test_nested_integrals_are_checked_and_never_called_proved():
     )
     assert numerics.lambdify(nested, [a, b])(0.5, 1) == pytest.approx(expected, rel=1e-11)
     assert float(numerics.lambdify(nested, [a, b], "mpmath")(0.5, 1)) == pytest.approx(expected, rel=1e-13)
-    with pytest.raises(Uncertifiable):
-        numerics.lambdify(nested, [a, b], "arb")(0.5, 1)
+    assert float(numerics.lambdify(nested, [a, b], "arb")(0.5, 1)) == pytest.approx(expected, rel=1e-13)
 
 
 @pytest.mark.parametrize("text", ["exp(G^2)", "1/G^2", "sqrt(G)", "tan(G)"])
