@@ -133,7 +133,7 @@ class WholeValues:
     def _in_floats(self, values: Sequence[int]) -> dict[int, arb]:
         """Wide balls round the output, at those of the values at which float64 finds the root and the output."""
         model = self.space.at_ends
-        if self.certify or not model.unknowns or not has(model, Ability.CLAIMS):
+        if self.certify or not model.unknowns or not has_quickly(model, Ability.CLAIMS):
             return {}
         usual = [x for x in values if abs(x) < _LARGEST_IN_FLOATS and not ends_at(model, {self._name: sp.Integer(x)})]
         if not usual:
