@@ -35,7 +35,7 @@ from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.stored import Json, Stored, read_model
 
 FORMAT = "sharpbounds certificate"
-VERSION = 2
+VERSION = 3
 # The working precisions that a certificate may ask for. They limit the effort, and no verdict relies on their values.
 MAX_BITS = 2**19
 
