@@ -54,7 +54,7 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
 from numerics.support.progress import listening, report_progress, with_progress
 from numerics.support.slabs import Slab, slabs
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, check_deadline
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
 
@@ -184,6 +184,7 @@ def _finish_limits(model: Model, limits: Rows) -> None:
     """Settle what is left of the limits at `0+`, and withdraw any that the solutions at small values contradict."""
     with limits.keeping_what_is_done():
         for index in map(int, np.flatnonzero(~limits.settled)):
+            check_deadline()
             limits.store(index, limit_if_undecided(model, limits.solution(index), limits.certify))
     if limits.is_scan:  # a search checks the one limit that it gives
         return

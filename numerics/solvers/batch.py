@@ -99,8 +99,11 @@ class Answers:
 
     def underflows(self) -> NDArray[np.bool_]:
         """For each output and point, whether the value is too small for float64 without being exactly 0."""
-        rows = zip(self.values, self.errors, strict=True)
-        return np.array([(np.abs(values) + errors < UNDERFLOW) & (errors > 0) for values, errors in rows])
+        underflows = self.errors < UNDERFLOW
+        for row, values, errors in zip(underflows, self.values, self.errors, strict=True):
+            if row.any():
+                row &= (np.abs(values) + errors < UNDERFLOW) & (errors > 0)
+        return underflows
 
     def accurate(self, digits: int, points: Any = slice(None)) -> NDArray[np.bool_]:
         """Whether every output of a point has the digits, or is too small for float64."""

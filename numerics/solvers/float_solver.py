@@ -104,7 +104,7 @@ def _try_newton(answers: Answers, model: Model, batch: Batch, guess: Floats | No
         if guess is None:
             start = cold_start(system, batch[points])
         else:
-            start = guess[unknown_rows(model, system)].take(points, 1)
+            start = guess[:, whole_or(points, batch.count)].take(unknown_rows(model, system), 0)
             if _bring_within_a_step(system, batch[points], start):
                 again, _ = _audit(answers, model, system, batch, points, start)
                 points = points[again]

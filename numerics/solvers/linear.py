@@ -21,7 +21,8 @@ def solve_in_place(augmented: Floats) -> Floats:
         _pivot(augmented[k:, k:])
         row = augmented[k, k + 1 :]
         row /= augmented[k, k]
-        augmented[k + 1 :, k + 1 :] -= augmented[k + 1 :, k, None] * row
+        for below in augmented[k + 1 :]:  # a row at a time stays in the cache
+            below[k + 1 :] -= below[k] * row
     # Back substitution.
     solution = augmented[:, size:]
     for k in range(size - 1, 0, -1):

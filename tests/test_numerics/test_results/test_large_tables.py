@@ -3,15 +3,18 @@
 import json
 import math
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import numerics
 from derive.errors import InputError
+from numerics.answers import filling
 from numerics.results import parameter_texts, renderers, sweep_export, sweep_layout
 from numerics.results.arrangement import Style
 from numerics.support import slabs
+from numerics.support.time_limit import OutOfTime
 from numerics.support.values import as_values
 
 TABLES = [
@@ -99,3 +102,14 @@ def test_a_failure_among_the_later_rows_leaves_the_earlier_file(run, monkeypatch
     path.write_text("earlier")
     assert run("table bayes-error mu=1:2:50 -o", path).status == 2
     assert (path.read_text(), list(tmp_path.iterdir())) == ("earlier", [path])
+
+
+def test_limits_that_there_was_no_time_for_are_left_together(monkeypatch):
+    def out_of_time(*_):
+        monkeypatch.setattr("numerics.support.time_limit.time", SimpleNamespace(monotonic=lambda: math.inf))
+        raise OutOfTime
+
+    monkeypatch.setattr(filling, "_fill_in_float64", out_of_time)
+    monkeypatch.setattr(filling, "limit_if_undecided", None)  # which would be called for each row
+    table = numerics.sweep("ridge-regression", {"delta": "2:3:50", "lambda": "0+", "sigma": 1}, timeout=1000)
+    assert (table.status == "undecided").all() and "time limit" in table.row(7).message
