@@ -52,6 +52,10 @@ _MOST_TILT = 4
 # Where the position at z = 0 is this many times the plain one, reach² grows by this much per logarithm. Both are tuned.
 _PLAIN_POSITION = 100
 _DEPTH_PER_LOG = 7
+_MOST_LOG_RATE = 23
+"""Beyond a Poisson rate with this logarithm, float64 soon cannot tell a count from its fitted value."""
+_LAST_TAIL = 1e-6
+"""The share of a size that may lie beyond a window that cannot be widened. It counts in the error."""
 _BLOCK = 2000
 """The columns that are evaluated at once, to fit the processor's cache."""
 _SPARSE = 3
@@ -99,7 +103,8 @@ class StretchedTrapezoid:
         self._tilts = None
         if features.tilting:
             slopes = along(graph, features.tilting, {inputs[0]: graph.one} | dict.fromkeys(inputs[1:], graph.zero))
-            self._tilts = Deferred(graph, inputs, [slopes[line] for line in features.tilting], primitives)
+            lines = [part for line in features.tilting for part in (line, slopes[line])]
+            self._tilts = Deferred(graph, inputs, lines, primitives)
 
     def __call__(self, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Floats, Any]:
         """At each point: the integrals, the checked ones' errors, and a mask of those that need another method."""
@@ -107,14 +112,7 @@ class StretchedTrapezoid:
         values = np.empty((self._count, count))
         errors = np.empty((len(self._checked), count))
         is_open = np.ones(count, dtype=bool)
-        reach = np.full(count, self._accuracy.reach + _MARGIN)
-        if self._tilts is not None:
-            for slope in self._tilts(np.float64(0), *given):
-                reach = np.maximum(reach, self._accuracy.reach + np.minimum(np.abs(slope), _MOST_TILT))
-        if self._checked:
-            # The bounds on the tails are too large by a power of the terms that cancel in the position.
-            cancelling = np.maximum(np.abs(self._nodes.position_at_zero(given)) / _PLAIN_POSITION, 1)
-            reach = np.sqrt(reach**2 + _DEPTH_PER_LOG * np.log(cancelling))
+        reach, farthest = self._reaches(given, count)
         # Without the trust that a gentle body earns, the rule with every other node must be accurate too.
         move = np.full(count, self._accuracy.move / (_FINER if self._checked and not self._features.is_gentle else 1))
         points = np.arange(count)
@@ -131,32 +129,52 @@ class StretchedTrapezoid:
                 break
             sums = self._sums(stretch, groups[is_cheap].astype(np.intp), own)
             values[:, points] = sums.value
-            errors[:, points], is_fine, is_covered = self._judged(sums, scale[points], own)
-            is_above_underflow = sums.size[0] > SMALLEST_SIZE
-            is_open[points] = ~(is_fine & is_covered & is_above_underflow)
+            most_tail = np.where(reach[points] < farthest[points], self._accuracy.most_tail, _LAST_TAIL)
+            errors[:, points], is_fine, is_covered = self._judged(sums, most_tail, scale[points], own)
+            is_usable = sums.size[0] > SMALLEST_SIZE
+            if self._tails.has_counts:  # the panels have a narrower window, in which the counts may keep their digits
+                is_usable &= ~np.isinf(sums.rounding).any(axis=0)
+            is_open[points] = ~(is_fine & is_covered & is_usable)
             if not is_open.any():
                 break
             move[points[~is_fine]] /= _FINER
             reach[points[~is_covered]] += _WIDER
-            points = points[is_open[points] & is_above_underflow]
+            reach = np.minimum(reach, farthest)
+            points = points[is_open[points] & is_usable]
             if not points.size:
                 break
             own = at_points(given, points)
         return values, errors, is_open
 
-    def _judged(self, sums: _Sums, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any, Any]:
+    def _reaches(self, given: Sequence[Any], count: int) -> tuple[Floats, Floats]:
+        """For each point, the deviations that the window covers at first, and the most that it may come to cover."""
+        least = self._accuracy.reach
+        reach = np.full(count, least + _MARGIN)
+        farthest = np.full(count, np.inf)
+        lines = () if self._tilts is None else self._tilts(np.float64(0), *given)
+        for offset, slope in zip(lines[::2], lines[1::2], strict=True):
+            reach = np.maximum(reach, least + np.minimum(np.abs(slope), _MOST_TILT))
+            if self._checked and self._tails.has_counts:
+                farthest = np.minimum(farthest, np.maximum((_MOST_LOG_RATE - offset) / np.abs(slope), least))
+        if self._checked:
+            # The bounds on the tails are too large by a power of the terms that cancel in the position.
+            cancelling = np.maximum(np.abs(self._nodes.position_at_zero(given)) / _PLAIN_POSITION, 1)
+            reach = np.sqrt(reach**2 + _DEPTH_PER_LOG * np.log(cancelling))
+        return np.minimum(reach, farthest), farthest
+
+    def _judged(self, sums: _Sums, most_tail: Floats, scale: Floats, given: Sequence[Any]) -> tuple[Floats, Any, Any]:
         """The errors, whether each point's step is short enough, and whether its window is wide enough."""
         size = sums.size
         lower, upper = sums.edges
         # A body falls at least as the weight does, and the window has over a dozen of the weight's deviations.
         tail = sums.at_edges.sum(axis=1) * ((upper - lower) / 12)
         if not self._checked:
-            return sums.rounding, is_good_for_a_step(sums.gap, size), (tail <= ROUGH.most_tail * size).all(axis=0)
+            return sums.rounding, is_good_for_a_step(sums.gap, size), (tail <= most_tail * size).all(axis=0)
         position = self._nodes.arguments(sums.edges, given)[0]
         tail += self._tails.beyond(sums.edges, scale, SIDES * position, sums.at_edges, given).sum(axis=1)
         error = error_of(sums.gap, size, self._features.is_gentle)
         is_fine = is_accurate(error, size, sums.rounding) & sums.is_resolved
-        is_covered = ~(tail > CHECKED.most_tail * size + sums.rounding).any(axis=0)
+        is_covered = ~(tail > most_tail * size + sums.rounding).any(axis=0)
         return error + tail + sums.rounding + 4 * UNIT * size, is_fine, is_covered
 
     def _sums(self, stretch: Stretch, groups: Any, given: Sequence[Any]) -> _Sums:

@@ -81,6 +81,16 @@ def test_poisson_regression_solves_its_equations_with_the_prox_in_closed_form(de
     )
 
 
+def test_a_mean_over_counts_whose_far_rates_are_beyond_float64(typed):
+    """Here the rate reaches 1e11 at nine deviations. The fit's mean count must still be the true one."""
+    model = typed(
+        '[estimator]\nloss = "exp(score) - y*score"\npenalty = "w^2/4"\nintercept = true\n'
+        '[data]\nkind = "response"\nresponse = "poisson(exp(u))"\nsignal = "normal(0, 2.8)"\n'
+        '[outputs]\nfitted = "E[exp(score)]"\n'
+    )
+    assert numerics.solve(model, {"delta": 4}, 6)["fitted"] == pytest.approx(np.exp(2.8**2 / 2), rel=2e-6)
+
+
 def test_a_smooth_loss_under_student_noise(typed):
     model = typed(
         '[estimator]\nloss = "log(cosh(t))"\npenalty = "lambda/2 * w^2"\n'
