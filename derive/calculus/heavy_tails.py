@@ -205,6 +205,27 @@ def far_piece(formula: Expr, x: Symbol, side: int) -> tuple[Expr, Symbol]:
     return outermost.formula.xreplace({x: side * distance}), distance
 
 
+def _settled(piece: Expr, distance: Symbol) -> Expr:
+    """The polynomial that a piece approaches, if it is a polynomial in ramps such as sigmoid(2·distance).
+
+    Far out, each ramp differs from a line by an exponentially small amount, which no power makes up for. This spares
+    SymPy's slow limits for the usual smooth losses. Any other piece is returned as it is.
+    """
+    lines = {}
+    for ramp in piece.atoms(sigmoid, softplus):
+        (argument,) = ramp.args
+        slope = argument.diff(distance)
+        sign = None if slope.has(distance) else known_sign(slope)
+        if sign == -1:
+            lines[ramp] = sp.S.Zero
+        elif sign == 1:
+            lines[ramp] = sp.S.One if isinstance(ramp, sigmoid) else argument
+    stand_ins = {ramp: sp.Dummy() for ramp in lines}
+    if not lines or not piece.xreplace(stand_ins).is_polynomial(distance, *stand_ins.values()):
+        return piece
+    return sp.expand(piece.xreplace(lines))
+
+
 def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
     """The exponent p such that a piece grows like distance^p, and its limit. A bounded piece has p = 0.
 
@@ -212,6 +233,7 @@ def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
     """
     if piece.is_infinite:
         return sp.oo, piece
+    piece = _settled(piece, distance)
     if piece.is_polynomial(distance):
         degree = sp.degree(piece, distance) if piece.has(distance) else sp.S.Zero
         leading = sp.LC(piece, distance)
