@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from derive.calculus.counts import Poisson
 from derive.calculus.families import Family, Listed
@@ -20,7 +20,7 @@ from numerics.support.float64 import Floats
 
 _QUANTILES: dict[type[Family], Callable[..., Any]] = {
     Laplace: lambda chances, mean, scale: mean + scale * _stats().laplace.ppf(chances),
-    Student: lambda chances, *arguments: _stats().t.ppf(chances, *arguments),
+    Student: lambda chances, degrees, centre, scale: special.stdtrit(degrees, chances) * scale + centre,
     Uniform: lambda chances, lower, upper: lower + (upper - lower) * chances,
     Poisson: lambda chances, rate: _stats().poisson.ppf(chances, rate),
 }

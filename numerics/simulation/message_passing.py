@@ -60,6 +60,7 @@ from numerics.support.time_limit import check_deadline
 # These are chosen values, not derived bounds.
 _MOST_STEPS = 400
 _UNTESTED_STEPS = 20  # from a start that knows almost nothing, the first steps are small without having converged
+_LEARNED = 0.9  # once V is below this fraction of its starting value, the steps are tested all the same
 _DAMPING = 0.7  # the fraction of each update that is taken
 _SETTLED = 1e-5  # the size of a step, relative to the posterior deviation, at which the iteration stops
 _RECOVERED = 1e-12  # the fraction of its starting value at which V counts as 0
@@ -222,7 +223,8 @@ class MessagePassingTrial:
 
             moved = np.mean(eigenvalues * (weights - before) ** 2)
             is_recovered = not unknown > _RECOVERED * prior_unknown  # a nan also ends the iteration
-            has_settled = step > _UNTESTED_STEPS and moved < _SETTLED**2 * unknown
+            has_left_the_start = step > _UNTESTED_STEPS or unknown < _LEARNED * prior_unknown
+            has_settled = has_left_the_start and moved < _SETTLED**2 * unknown
             if is_recovered or has_settled:
                 break
         return weights, unknown
