@@ -5,7 +5,6 @@ space, as `ulimit -v` sets, holds for each process on its own. Each kind of tria
 arrays that it and its solver hold at one time.
 """
 
-import resource
 from bisect import bisect_right
 from collections.abc import Callable
 
@@ -25,9 +24,11 @@ def room_for_a_trial(jobs: int) -> float:
     import psutil
 
     room = psutil.virtual_memory().available / jobs - (_WORKER_BYTES if jobs > 1 else 0)
-    cap, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if cap != resource.RLIM_INFINITY:
-        room = min(room, cap - psutil.Process().memory_info().vms - _LIBRARY_BYTES)
+    if psutil.LINUX:  # only there is the cap enforced
+        process = psutil.Process()
+        cap, _ = process.rlimit(psutil.RLIMIT_AS)
+        if cap != psutil.RLIM_INFINITY:
+            room = min(room, cap - process.memory_info().vms - _LIBRARY_BYTES)
     return float(max(room, 0))
 
 

@@ -14,13 +14,6 @@ from scipy.integrate import quad
 
 import numerics
 
-IMPORTS = (
-    "derive.catalogue.named",
-    "derive.modelfiles.reading",
-    "derive.posterior.models",
-    "numerics.posterior.roots",
-)
-
 SHARE = 0.1
 NOISE = 0.01
 DELTAS = np.linspace(0.1, 0.5, 20)
