@@ -18,6 +18,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 
 from derive.model import Model
@@ -31,7 +32,9 @@ from numerics.proofs.sites import Outcome, Path
 from numerics.solvers.cells.advice import blame_for, closeness_of
 from numerics.solvers.cells.guessing import Guesser, Memory, first_settled
 from numerics.solvers.cells.splitting import halves, middle, shrinkage
+from numerics.solvers.coordinates import Precision
 from numerics.solvers.point import PointSolver
+from numerics.solvers.system import system_for
 from numerics.support.progress import listening
 from numerics.support.time_limit import check_deadline
 
@@ -40,6 +43,9 @@ _FIRST_BITS = 64
 _MOST_CELL_BITS = 2**11
 _MOST_POINT_BITS = 2**14
 _MOST_INTEGRAL_BITS = 2**9
+_FIRST_NESTED_BITS = 40
+_MOST_NESTED_BITS = 160
+"""The same for integrals that nest, whose cost grows as a power of the precision."""
 _MOST_MISSES = 3
 """A cell is not halved again once no root was found on more than this many nested cells in a row."""
 _MOST_CORNERS = 16
@@ -62,7 +68,7 @@ class Task:
     """
 
     cell: Cell
-    bits: int = _FIRST_BITS
+    bits: int
     memories: Mapping[Path, Memory] = field(default_factory=dict)
     misses: int = 0
     depth: int = 0
@@ -123,6 +129,14 @@ class Explorer:
     box: Cell
     _solver: PointSolver = field(default_factory=PointSolver)
     _found: Progress = field(default_factory=Progress)
+
+    @cached_property
+    def _is_nested(self) -> bool:
+        return system_for(self.model, Precision.FIXED).dimension > 1
+
+    @property
+    def first_bits(self) -> int:
+        return _FIRST_NESTED_BITS if self._is_nested else _FIRST_BITS
 
     def explore(self, order: tuple[Task, int, int]) -> Progress:
         """Try one cell, then its halves, their halves and so on, and return what was found.
@@ -191,11 +205,13 @@ class Explorer:
 
     def _at_point(self, cell: Cell, memories: Mapping[Path, Memory]) -> _Attempt:
         """Try a single point at rising precision. After the first try, exact values go into the formulas."""
-        bits = _FIRST_BITS
+        bits = self.first_bits
         while True:
-            attempt = self._attempt(Task(cell, bits, memories, depth=1), exactly=bits > _FIRST_BITS)
+            attempt = self._attempt(Task(cell, bits, memories, depth=1), exactly=bits > self.first_bits)
             has_integrals = any(outcome.prepared.encloser.dimension for outcome in attempt.guesser.outcomes.values())
             most = _MOST_INTEGRAL_BITS if has_integrals else _MOST_POINT_BITS
+            if self._is_nested:
+                most = _MOST_NESTED_BITS
             if attempt.finding.holds is not None or attempt.guesser.failure or bits >= most:
                 return attempt
             bits = min(4 * bits, most)

@@ -147,7 +147,7 @@ class Guesser:
         found = self._exact(site, centre) if self.exactly else None
         if found is not None:
             exact, centre = found
-        order = self._taylor_order(len(encloser.axes), len(centre))
+        order = self._taylor_order(len(encloser.axes), len(centre), encloser.dimension)
         first = Root(centre, _first_radius(memory, place, centre), order, self.bits, exact)
         tested = _with_fitted_radius(site, first)
         if tested is None:
@@ -159,8 +159,10 @@ class Guesser:
             self.memories[site.path] = Memory(centre, place, encloser.axes, enclosure)
         return root
 
-    def _taylor_order(self, ranges: int, unknowns: int) -> int:
+    def _taylor_order(self, ranges: int, unknowns: int, dimension: int) -> int:
         order = _LEAST_ORDER
+        if dimension > 1:  # with nested integrals, order 3 repays its cost at once, and order 4 never does
+            return order + (ranges > 0)
         for cells, most_variables in _HIGHER_ORDERS:
             if ranges and self.cells_tried > cells and ranges + unknowns <= most_variables:
                 order += 1

@@ -33,7 +33,7 @@ def search(explorer: Explorer) -> Progress:
     """
     total = Progress()
     limit = MAX_CELLS
-    total.push(0, Task(explorer.box))
+    total.push(0, Task(explorer.box, explorer.first_bits))
     try:
         while total.queue and total.counterexample is None and total.cells_tried < limit:
             _one_round(explorer, total)
