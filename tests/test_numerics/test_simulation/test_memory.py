@@ -1,7 +1,6 @@
 """A simulation that the memory would not hold is refused before any trial, with a size that fits."""
 
 import re
-import resource
 import tracemalloc
 from types import SimpleNamespace
 
@@ -57,7 +56,7 @@ def test_the_jobs_that_run_at_once_share_the_memory(free_memory):
 def test_a_cap_on_the_address_space_counts(free_memory, monkeypatch):
     free_memory(1e12)
     cap = psutil.Process().memory_info().vms + 10**9
-    monkeypatch.setattr(resource, "getrlimit", lambda _: (cap, cap))
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (cap, cap))
     with pytest.raises(InputError, match="at most"):
         numerics.simulate("lasso", LASSO, features=7000)
 
