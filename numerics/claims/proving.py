@@ -39,6 +39,7 @@ class Prover:
 
     Attributes:
         claim: The claim's text.
+        where_defined: Whether the claim is only about the points at which there is a solution and its sides exist.
         models: The JSON of each model that was used, for the certificate.
         counterexample: The checker's finding at a point where the claim is false.
         reason: Why some part of the box was not decided, or "".
@@ -47,6 +48,7 @@ class Prover:
     """
 
     claim: str
+    where_defined: bool = False
     models: dict[Stored, Json] = field(default_factory=dict)
     counterexample: Finding | None = None
     reason: str = ""
@@ -58,7 +60,7 @@ class Prover:
         with interrupting():
             data, stored = stored_form(model, _may_cross(model, box))
             self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
-            proof = Proof(judge_for(stored, self.claim), box)
+            proof = Proof(judge_for(stored, self.claim, self.where_defined), box)
         inner = interior(stored, box)
 
         touched = list(faces(stored, box))
@@ -87,7 +89,10 @@ class Prover:
 
     def _at_end(self, model: Model, face: Cell) -> Proof | None:
         try:
-            return self.prove(model_at_ends(model, _fixed(face)), face)
+            own = model_at_ends(model, _fixed(face))
+            if own is model:  # the face is outside the domain, and has no model
+                return None
+            return self.prove(own, face)
         except Unsettled as reason:
             self._unsettled(str(reason), [face])
             return None

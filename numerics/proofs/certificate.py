@@ -148,9 +148,10 @@ def _require_cover(proof: Proof) -> None:
         raise Invalid("neighbouring cells are not shown to hold the same root")
 
 
-def judge_for(model: Stored, claim: str) -> Judge:
+def judge_for(model: Stored, claim: str, where_defined: bool = False) -> Judge:
     """The judge of a claim, which is given as text, about a model."""
-    return Judge(model, read_claim(claim, {p.name: p.integer for p in model.parameters}, model.outputs))
+    is_whole = {parameter.name: parameter.integer for parameter in model.parameters}
+    return Judge(model, read_claim(claim, is_whole, model.outputs), where_defined)
 
 
 def _constant(text: str) -> Term:

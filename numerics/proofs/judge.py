@@ -86,6 +86,8 @@ class Judge:
 
     model: Stored
     claim: Claim
+    where_defined: bool = False
+    """Whether the claim is only about the points at which there is a solution and its sides exist."""
 
     @property
     def question(self) -> Question:
@@ -165,11 +167,13 @@ class Judge:
     def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
         """The finding in one phase. A comparison fails where one of its sides does not exist."""
         if outcome is None:
-            return replace(unsettled, holds=False, reason="there is no solution")
+            return replace(unsettled, holds=self.where_defined, reason="there is no solution")
         # The comparisons that are shown neither to hold nor to fail. `asked.needs` is the condition for one to exist.
         doubts = []
         for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
             exists = outcome.exists(asked.needs)
+            if exists is False and self.where_defined:
+                continue
             if exists is False:
                 return replace(unsettled, holds=False, reason=f"{missing_part(outcome, comparison)} does not exist")
             holds = outcome.decide(asked.term) if exists else None
