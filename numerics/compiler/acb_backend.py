@@ -30,7 +30,7 @@ def disc(size: arb) -> acb:
 
 
 def _is_wide(z: acb) -> bool:
-    """Whether exp(z) varies so much on a box that its own box may reach round 0. The limit affects only tightness."""
+    """Whether a box is so wide that Arb's own functions overestimate badly. The limit affects only tightness."""
     return bool(z.real.rad() > 0.25 and z.is_finite())
 
 
@@ -63,6 +63,16 @@ def _softplus(z: acb) -> acb:
     return _log(1 + z.exp())
 
 
+def _Phi(z: acb) -> acb:
+    """The normal distribution function. On a wide box, its slope φ(x + iy) has the size φ(x)·exp(y²/2)."""
+    if not _is_wide(z):
+        return (z * -arb(2).rsqrt()).erfc() / 2
+    least, most = ((end * -arb(2).rsqrt()).erfc() / 2 for end in (z.real.lower(), z.real.upper()))
+    height = z.imag.abs_upper()
+    move = height * ((height * height - z.real.abs_lower() ** 2) / 2).exp() * (2 * arb.pi()).rsqrt()
+    return least.union(most) + disc(move)
+
+
 def _atan(z: acb) -> acb:
     """The arctangent, or nan if the box may meet its cuts, which run along the imaginary axis beyond ±i."""
     is_clear = abs(z.imag) < 1 or abs(z.real) > 0
@@ -78,7 +88,7 @@ def _square(z: acb) -> acb:
 
 
 _OWN: Primitives = {
-    **{op: getattr(acb, op) for op in ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "erf", "erfc")},
+    **{op: getattr(acb, op) for op in ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh")},
     "precision": lambda: ctx.prec,
     "number": lambda value: acb(fmpq(value.numerator, value.denominator)),
     "pi": acb.pi,
@@ -94,7 +104,9 @@ _OWN: Primitives = {
     "sigmoid": _sigmoid,
     "tanh": lambda z: 2 * _sigmoid(2 * z) - 1 if _is_wide(z) else z.tanh(),
     "phi": lambda z: (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt(),
-    "Phi": lambda z: (z * -arb(2).rsqrt()).erfc() / 2,
+    "Phi": _Phi,
+    "erfc": lambda z: 2 * _Phi(z * -arb(2).sqrt()) if _is_wide(z) else z.erfc(),
+    "erf": lambda z: 2 * _Phi(z * arb(2).sqrt()) - 1 if _is_wide(z) else z.erf(),
     # T(k, z) = E max(0, G + z)^k for a standard normal G is z·T(k - 1, z) + (k - 1)·T(k - 2, z), or zΦ + φ at k = 1.
     "moment": lambda z, order, previous, before: z * previous + (order.real - 1).max(1) * before,
 }

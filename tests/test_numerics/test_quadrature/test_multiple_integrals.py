@@ -288,6 +288,9 @@ def solved_log_omega(y):
     [
         ("sigmoid", lambda z: 1 / (1 + (-z).exp())),
         ("tanh", acb.tanh),
+        ("erf", acb.erf),
+        ("erfc", acb.erfc),
+        ("Phi", lambda z: (-z / arb(2).sqrt()).erfc() / 2),
         ("softplus", lambda z: (1 + z.exp()).log() if z.real < 0 else z + (1 + (-z).exp()).log()),
         ("log_omega", solved_log_omega),
     ],
