@@ -29,7 +29,11 @@ _SMALL = arb(0, 2.0**-10)
 
 
 def _log_omega(y: arb) -> arb:
-    """log ω(y), by Newton's method on L + exp(L) = y. From any start, a small step d leaves an error below 3d²."""
+    """log ω(y), by Newton's method on L + exp(L) = y.
+
+    From any start L, with ω = exp(L), the root is L + δ for δ = d - δ²·h(δ)·ω/(1 + ω), where d is Newton's step. If d
+    is small, |δ| < 2|d|, so the step leaves an error below 3d².
+    """
     found = arb(_log_omega_in_floats(float(y)))
     for _ in range((ctx.prec // 113).bit_length() + 1):  # each step doubles the bits
         start = found.mid()
