@@ -5,9 +5,12 @@ and H. `mean_with_proxes` takes such a mean with `ConvexProx`, as the derivation
 no closed form. A prox whose input is not random does need one, and `without_proxes` puts it in.
 """
 
+from functools import partial
+
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.by_cases import mean_by_cases
 from derive.calculus.channel import LATENT, PROX, SLOPE
 from derive.calculus.convex import read_convex
 from derive.calculus.gaussian import expectation
@@ -39,7 +42,7 @@ def mean_with_proxes(formula: Expr) -> Expr:
     """The mean over G and H of a formula that has at most one prox in each term."""
     calls = formula.atoms(ProxOf)
     if not calls:
-        return expectation(formula, [s.G, s.H])
+        return mean_by_cases(partial(expectation, normals=[s.G, s.H]), formula, [s.G, s.H])
     if len(calls) == 1:
         return _mean_with_one_prox(formula, calls.pop())
     terms = sp.Add.make_args(sp.expand_mul(formula, deep=False))
