@@ -37,8 +37,10 @@ from derive.modelfiles.document import Section
 from derive.modelfiles.law_names import FAMILIES, LAWS, frozen_as_text
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation, ProxOf
+from derive.terms.algebra import Simplifier
+from derive.terms.existence import Existence
 from derive.terms.parser import EXPECTATION, Operators, parse_chain, parse_term
-from derive.terms.term import Term, symbol
+from derive.terms.term import FALSE, Term, symbol
 from derive.terms.tokens import tokenize
 
 # Chosen limits on a formula's size and on the depth of definitions, since nested definitions can grow exponentially.
@@ -111,9 +113,19 @@ class Names(Mapping[str, Term]):
             self._reading.append(name)
             with section.at(key) as given:
                 self._terms[name] = self.read(given)
-                self.expression(self._terms[name])  # a mistake is put down to the entry that has it
+                if not self.is_undefined_here(self._terms[name]):
+                    self.expression(self._terms[name])  # a mistake is put down to the entry that has it
             self._reading.pop()
         return self._terms[name]
+
+    def is_undefined_here(self, term: Term) -> bool:
+        """Whether the `fixed` values leave a formula with no value, as c = 0 does 1/c. That is no mistake in the file.
+
+        Inside a mean, a step may excuse such a part.
+        """
+        if not self._fixed or any(mean.find("step") for mean in term.find(EXPECTATION)):
+            return False
+        return Existence(Simplifier()).of(term) is FALSE
 
     def _claim(self, name: str) -> None:
         if name in self or name in self._reserved:

@@ -31,7 +31,7 @@ from derive.modelfiles.ends import Builder, closed_ends
 from derive.modelfiles.means import TypedMeans
 from derive.modelfiles.names import Names, only_in
 from derive.problems.symbols import G, H
-from derive.terms.term import ZERO, Term, symbol
+from derive.terms.term import NAN, ZERO, Term, symbol
 from derive.terms.tokens import spell_name
 
 SECTIONS = ("unknowns", "parameters", "definitions", "start", "outputs")
@@ -77,6 +77,8 @@ class _ScalarReader:
         terms = dict(built_in)
         for name, key in self.outputs.items():
             term = self.names[name].replaced({symbol(name): value for name, value in built_in.items()})
+            if self.names.is_undefined_here(term):  # the other outputs still have their values
+                term = NAN
             with self.document.section("outputs").at(key):
                 terms[name] = self.work_out(term)
                 self.names.expression(terms[name])
