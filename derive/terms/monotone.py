@@ -24,13 +24,13 @@ from derive.terms.term import NAN, ONE, ZERO, Term
 
 
 @lru_cache(maxsize=4096)
-def _slope(term: Term, name: Term) -> Term:
+def slope_in(term: Term, name: Term) -> Term:
     """The derivative of a simplified term in a symbol; `NAN` if no rule gives it."""
     if name not in term.symbols:
         return ZERO
     if term.op in ("symbol", "signed"):
         return ONE
-    slopes = [_slope(part, name) for part in term.args]
+    slopes = [slope_in(part, name) for part in term.args]
     if term.op == "add":
         return add(*[multiply(slope) for slope in slopes])
     if term.op == "multiply":
@@ -70,7 +70,7 @@ def signs_by_slopes(term: Term, box: Mapping[Term, tuple[Term, Term]], depth: in
             break
         if name not in term.symbols:
             continue
-        of_slope = signs_by_slopes(_slope(term, name), box, depth - 1)
+        of_slope = signs_by_slopes(slope_in(term, name), box, depth - 1)
         if _has_both_signs(of_slope):
             continue
         at_lower, at_upper = (signs_by_slopes(simplify(term, {name: end}), box, depth - 1) for end in box[name])

@@ -25,6 +25,7 @@ from derive.terms.term import Term, symbol
 from numerics.proofs.cells import Cell
 from numerics.proofs.claims import Claim
 from numerics.proofs.enclosures import Enclosure, Root
+from numerics.proofs.missing import is_missing
 from numerics.proofs.outcomes import Inquiry, Open, Proposer
 from numerics.proofs.reasons import missing_part
 from numerics.proofs.sites import Outcome, Path, Question
@@ -172,6 +173,8 @@ class Judge:
         doubts = []
         for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
             exists = outcome.exists(asked.needs)
+            if exists is None and is_missing(outcome, comparison):
+                exists = False
             if exists is False and self.where_defined:
                 continue
             if exists is False:

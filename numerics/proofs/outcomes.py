@@ -32,6 +32,7 @@ from derive.terms.precision import working_precision
 from derive.terms.term import NAN, Term, symbol
 from numerics.proofs.cells import Cell
 from numerics.proofs.enclosures import Encloser, Root
+from numerics.proofs.no_root import has_no_root
 from numerics.proofs.sites import Outcome, Path, Question, Site, attempt
 from numerics.proofs.stored import Crossing, Phase, Stored
 
@@ -122,8 +123,20 @@ class Inquiry:
 
     def in_each_phase(self, model: Stored, path: Path, question: Question) -> Iterator[Outcome | None]:
         """The outcome in each phase that is not ruled out, with None for a phase that has no solution."""
-        for phase in self.phases(model, path, question.varied).possible if model.phases else [None]:
+        if not model.phases:
+            yield self._solve_if_it_can_be(model, path, question)
+            return
+        for phase in self.phases(model, path, question.varied).possible:
             yield self.solve_in(model, phase, path, question)
+
+    def _solve_if_it_can_be(self, model: Stored, path: Path, question: Question) -> Outcome | None:
+        """The outcome for a model with no phases, or None if its equations are shown to have no root."""
+        try:
+            return self.solve(model, path, question)
+        except Open:
+            if has_no_root(model, self.cell):
+                return None
+            raise
 
     def phases(self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()) -> Phases:
         """The phases that the boundaries do not rule out.

@@ -5,7 +5,8 @@ a box of parameter values, it calls `missing_part` to tell the user which output
 enclosed root on that box, and can decide conditions there. Only the wording depends on this file, never a verdict.
 """
 
-from derive.terms.term import Term
+from derive.terms.term import Term, symbol
+from numerics.proofs.missing import is_missing
 from numerics.proofs.sites import Outcome
 
 
@@ -14,6 +15,6 @@ def missing_part(outcome: Outcome, comparison: Term) -> str:
     outputs = outcome.site.model.outputs
     existence = outcome.prepared.equations.existence
     for name in sorted(name.value for name in comparison.symbols if name.value in outputs):
-        if outcome.decide(existence.of(outputs[name])) is False:
+        if outcome.decide(existence.of(outputs[name])) is False or is_missing(outcome, symbol(name)):
             return str(name)
     return "a part of the claim"

@@ -177,7 +177,8 @@ def fault_in_digits(model, point, defined, seconds):
             if not abs(mp.mpf(values[name]) - expected) <= tolerance * abs(expected) + evaluate.error:
                 return f"{name} = {values[name]}, not {mp.nstr(expected, 32)}"
         except Undefined:
-            return f"{name} = {values[name]}, but it does not exist"
+            if not mp.isnan(mp.mpf(values[name])):
+                return f"{name} = {values[name]}, but it does not exist"
         except Unsure:
             continue
     return ""
