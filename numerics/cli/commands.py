@@ -115,6 +115,7 @@ def optimize(
     ] = None,
     digits: options.DigitsIfAsked = None,
     certify: options.Certify = False,
+    certificate: options.Certificate = None,
     timeout: options.Timeout = None,
 ) -> int:
     """Find the best values of up to three parameters.
@@ -123,6 +124,7 @@ def optimize(
     """
     point = read_assignments(assignments)
     goal = {"minimize": minimize, "maximize": maximize}
+    certify = certify or certificate is not None
     if exact is not None:
         if certify:
             raise InputError("--exact gives a formula, and --certify proves numbers; give one of them")
@@ -131,7 +133,13 @@ def optimize(
             raise InputError(f"--exact gives a formula, which has no macros; write it as one of {formats}")
         best = numerics.best_formula(model, exact, point, **goal, timeout=timeout)
         return closed_forms.write_formula(destination, best)
-    return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
+
+    def find() -> "numerics.Solution":
+        solution = numerics.optimize(model, point, digits, certify, **goal, timeout=timeout)
+        proofs.save_if_proved(solution, certificate, "the value is not proved to be the best")
+        return solution
+
+    return _answer(destination, find)
 
 
 def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -> int:
@@ -291,14 +299,21 @@ def boundary(
     assignments: Annotated[list[str] | None, Argument(metavar="NAME=VALUES...", help="As for a table.")] = None,
     digits: options.DigitsIfAsked = None,
     certify: options.Certify = False,
+    certificate: options.Certificate = None,
     timeout: options.Timeout = None,
 ) -> int:
     """Find where the phase changes along a parameter.
 
     Example: derive boundary hard-svm --for delta mu=0.5,1,2
     """
+    name, has_range, _ = free.partition("=")
+    given = read_assignments([free, *(assignments or [])] if has_range else assignments)
+    if certificate is not None:
+        proofs.require_one_range(name, given)
+        certify = True
     with showing_progress():
-        found = numerics.boundary(model, free, read_assignments(assignments), digits, certify, timeout=timeout)
+        found = numerics.boundary(model, name.strip(), given, digits, certify, timeout=timeout)
+    proofs.save_if_proved(found, certificate, "it is not proved that there is no other boundary")
     destination.write_any(found.layout, found.to_json)
     undecided = [row for row in found if row.status != "solved"]
     if undecided:

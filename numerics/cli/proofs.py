@@ -1,4 +1,4 @@
-"""The commands that prove: `derive verify`, `derive check`, and `derive solve --certificate`.
+"""The commands that prove: `derive verify`, `derive check`, and the option `--certificate` of others.
 
 A model gives an estimator's limiting outputs, such as its error, through the root of some equations. `verify` proves or
 refutes an inequality in those outputs, a claim, over a box of parameter ranges, by interval arithmetic. It can save the
@@ -64,7 +64,7 @@ def verify(
 def check(
     destination: Destination,
     certificate: Annotated[
-        str, Argument(metavar="FILE", help="A file from verify --certificate."), Reads("the certificate")
+        str, Argument(metavar="FILE", help="A file that --certificate wrote."), Reads("the certificate")
     ],
     timeout: options.Timeout = None,
 ) -> int:
@@ -75,6 +75,28 @@ def check(
         result = numerics.check(certificate, timeout=timeout)
     destination.write_any(lambda: check_layout(result), result.to_json, lambda: check_text(result))
     return 0 if result.valid else 1
+
+
+def save_if_proved(result: "numerics.Solution | numerics.Boundaries", path: str | None, otherwise: str) -> None:
+    """Write a result's certificate to the `path`, if one is given. If the result has none, say why."""
+    if path is None:
+        return
+    if result.certificate is None:
+        say(f"note: no certificate was written, because {otherwise}")
+    else:
+        result.save_certificate(path)
+
+
+def require_one_range(name: str, given: dict[str, str]) -> None:
+    """Refuse a certificate for boundaries, before any work, unless they are sought along one range."""
+    from numerics.results.boundaries import ONE_LINE_ONLY
+    from numerics.support.intervals import is_interval
+    from numerics.support.values import typed_size
+
+    if not any(map(is_interval, given.values())):
+        raise InputError(f"a certificate is about a range; add {name}=LO..HI")
+    if any(typed_size(text) > 1 for text in given.values()):
+        raise InputError(ONE_LINE_ONLY)
 
 
 def solve_with_certificate(

@@ -9,5 +9,6 @@ interval arithmetic. A bad proposal can leave a claim undecided, but cannot make
 - `outcomes` finds the phases that a cell may meet, and `judge` decides the claim there.
 - `missing` and `no_root` show that a formula, or a root, does not exist at a point.
 - `cells`, `branches` and `certificate` join the cells' findings into a verdict.
+- `optimum` and `phase_line` join several claims, their `parts`, into a best value or a list of all boundaries.
 - `reasons`, `statement` and `which_root` only write text for the user.
 """

@@ -48,9 +48,9 @@ class _CellRoot:
         self._sought = prepared.equations.sought
 
     def has_the_coordinates_of(self, other: "_CellRoot") -> bool:
-        """Whether both roots solve for the same unknowns, so that their boxes can be compared."""
+        """Whether this root solves for the other's unknowns, so that their boxes can be compared."""
         has_same_zeros = (self.root.exact or {}) == (other.root.exact or {})
-        return has_same_zeros and self._sought == other._sought and self.encloser.size == other.encloser.size
+        return has_same_zeros and self._sought == other._sought
 
     def predicted(self, point: Sequence[arb]) -> list[arb]:
         """The linear prediction of the root at a point of the cell. The enclosure's box lies round it."""
@@ -65,10 +65,7 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
     model = judge.model
     if model.is_unique or not model.unknowns or len(findings) <= 1:
         return True
-    # Coordinates that move with the parameters could mean different things in two cells.
-    if any(unknown.origin.symbols or unknown.scale.symbols for unknown in model.unknowns):
-        return False
-    if any(finding.enclosure is None or () not in finding.witness.roots for finding in findings):
+    if not _can_be_compared(judge, findings):
         return False
     roots = [_CellRoot(judge, finding) for finding in findings]
     for i, j, point in touching(model, [finding.witness.cell for finding in findings]):
@@ -77,6 +74,30 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
             if not (_lies_in(point, roots[i], roots[j]) or _lies_in(point, roots[j], roots[i])):
                 return False
     return True
+
+
+def is_on_branch(judge: Judge, finding: Finding, plain_judge: Judge, branch: Sequence[Finding]) -> bool:
+    """Whether a finding's root is that of a `branch`, which was followed for another claim, with no derivatives.
+
+    For a claim with derivatives, the unknowns' derivatives are solved for too. They come last, and are not compared.
+    """
+    findings = [finding, *branch]
+    if plain_judge.claim.varied or not _can_be_compared(judge, findings):
+        return False
+    for i, j, point in touching(judge.model, [each.witness.cell for each in findings]):
+        if 0 in (i, j):
+            root = _CellRoot(judge, finding)
+            other = _CellRoot(plain_judge, findings[max(i, j)])
+            with working_precision(max(root.root.bits, other.root.bits)):
+                return _lies_in(point, root, other)
+    return False
+
+
+def _can_be_compared(judge: Judge, findings: Sequence[Finding]) -> bool:
+    # Coordinates that move with the parameters could mean different things in two cells.
+    if any(unknown.origin.symbols or unknown.scale.symbols for unknown in judge.model.unknowns):
+        return False
+    return all(finding.enclosure is not None and () in finding.witness.roots for finding in findings)
 
 
 def _lies_in(point: Cell, inner: _CellRoot, outer: _CellRoot) -> bool:
@@ -88,7 +109,7 @@ def _lies_in(point: Cell, inner: _CellRoot, outer: _CellRoot) -> bool:
     box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]
     outer_centre = outer.predicted(place.centre)
     for _ in range(_CONTRACTIONS):
-        sides = zip(box, outer_centre, outer.enclosure.box, strict=True)
+        sides = zip(box[: outer.encloser.size], outer_centre, outer.enclosure.box, strict=True)
         if all(side.is_finite() and side.contains(ball - middle) for ball, middle, side in sides):
             return True
         box = inner.encloser.contract(place, box)

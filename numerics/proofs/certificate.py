@@ -18,7 +18,7 @@ about a model that was derived for λ = 0. The code keeps these proofs in `Proof
 parameter's `ends`, in contrast, are the two endpoints of its domain.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from flint import arb, fmpz
@@ -41,6 +41,9 @@ MAX_BITS = 2**19
 
 _LEAST_BITS = 16
 _NO_VERDICT = "it holds neither a proof nor one counterexample inside the box"
+
+OpenEnds = Collection[tuple[str, Term]]
+"""Values of parameters, such as τ = 0 for τ in (0, ∞), that a statement leaves out although its box reaches them."""
 
 
 class Invalid(Exception):
@@ -88,7 +91,7 @@ def interior(model: Stored, box: Cell) -> Cell | None:
     return inner
 
 
-def establish(proof: Proof, verdict: str) -> None:
+def establish(proof: Proof, verdict: str, open_ends: OpenEnds = ()) -> None:
     """Raises `Invalid` unless the findings show the verdict. Nothing is called proved or refuted otherwise."""
     if verdict not in ("proved", "refuted"):
         raise Invalid(_NO_VERDICT)
@@ -98,9 +101,9 @@ def establish(proof: Proof, verdict: str) -> None:
             raise Invalid(f"cell {index} does not show that the claim is {'true' if is_proof else 'false'}")
     for end in proof.ends:
         _require_face(proof, end)
-        establish(end, verdict)
+        establish(end, verdict, open_ends)
     if is_proof:
-        _require_cover(proof)
+        _require_cover(proof, open_ends)
     else:
         _require_counterexample(proof)
 
@@ -126,11 +129,11 @@ def _require_counterexample(proof: Proof) -> None:
         raise Invalid(_NO_VERDICT)
 
 
-def _require_cover(proof: Proof) -> None:
+def _require_cover(proof: Proof, open_ends: OpenEnds) -> None:
     """Raise `Invalid` unless the proof accounts for the whole box.
 
-    Each face outside the model's domains must have a proof of its own. The cells must cover the rest, and their roots
-    must lie on one continuous branch.
+    Each face outside the model's domains must have a proof of its own, unless it is at one of the `open_ends`. The
+    cells must cover the rest, and their roots must lie on one continuous branch.
     """
     model = proof.judge.model
 
@@ -139,8 +142,10 @@ def _require_cover(proof: Proof) -> None:
 
     if is_covered_by_an_end(proof.box):  # a box that is all on a face needs nothing else
         return
-    if not all(map(is_covered_by_an_end, faces(model, proof.box))):
-        raise Invalid("the box reaches outside a domain")
+    for face in faces(model, proof.box):
+        is_left_out = any(face[name] == (value, value) for name, value in open_ends)
+        if not (is_left_out or is_covered_by_an_end(face)):
+            raise Invalid("the box reaches outside a domain")
     inner = interior(model, proof.box)
     if inner is not None and not covers(model, [finding.witness.cell for finding in proof.findings], inner):
         raise Invalid("its cells do not cover the box")
@@ -154,7 +159,7 @@ def judge_for(model: Stored, claim: str, where_defined: bool = False) -> Judge:
     return Judge(model, read_claim(claim, is_whole, model.outputs), where_defined)
 
 
-def _constant(text: str) -> Term:
+def read_constant(text: str) -> Term:
     """The exact value of a formula that has no symbols."""
     typed = parse_term(str(text), {})
     if not exists(typed) or may_be_infinite(simplify(typed)):
@@ -162,7 +167,7 @@ def _constant(text: str) -> Term:
     return simplify(typed)
 
 
-def _read_box(model: Stored, data: Json, outer: Cell) -> Cell:
+def read_box(model: Stored, data: Json, outer: Cell) -> Cell:
     """The box or the cell in a certificate's JSON. A parameter that is fixed in the `outer` box may be left out."""
     if data.keys() - {parameter.name for parameter in model.parameters}:
         raise Invalid("a box names something that is not a parameter")
@@ -170,7 +175,7 @@ def _read_box(model: Stored, data: Json, outer: Cell) -> Cell:
     for parameter in model.parameters:
         name = parameter.name
         is_left_out = name not in data and name in outer and outer[name][0] is outer[name][1]
-        lower, upper = outer[name] if is_left_out else map(_constant, data[name])
+        lower, upper = outer[name] if is_left_out else map(read_constant, data[name])
         if not (parameter.admits(lower, closure=True) and parameter.admits(upper, closure=True)):
             raise Invalid(f"a range of {name} is not in its domain")
         order = compare(lower, upper)
@@ -191,7 +196,7 @@ def _read_root(data: Json, bits: int) -> Root:
         raise Invalid("a root's order is not known")
     exact = None
     if "exact" in data:
-        exact = {symbol(name): _constant(value) for name, value in data["exact"].items()}
+        exact = {symbol(name): read_constant(value) for name, value in data["exact"].items()}
     centre = list(map(_dyadic, data["centre"]))
     radius = list(map(_dyadic, data["radius"]))
     return Root(centre, radius, data["order"], bits, exact)
@@ -203,15 +208,21 @@ def _read_witness(model: Stored, data: Json, box: Cell) -> Witness:
         raise Invalid("a cell's precision is out of range")
     roots = {tuple(filter(None, path.split("/"))): _read_root(root, bits) for path, root in data["roots"].items()}
     # The key "route" has the name of the judge's method.
-    return Witness(_read_box(model, data["box"], box), data["route"], bits, roots)
+    return Witness(read_box(model, data["box"], box), data["route"], bits, roots)
 
 
-def read_proof(data: Json, claim: str) -> Proof:
+def read_proof(data: Json, claim: str, where_defined: bool = False) -> Proof:
     """Read a proof from a certificate's JSON. Its cells are not yet judged.
 
     Data of the wrong shape raise ValueError, LookupError and the like.
     """
     model = read_model(data["model"])
-    box = _read_box(model, data["box"], {})
-    findings = [Finding(_read_witness(model, cell, box)) for cell in data["cells"]]
-    return Proof(judge_for(model, claim), box, findings, [read_proof(end, claim) for end in data.get("ends", ())])
+    box = read_box(model, data["box"], {})
+    return read_cells(data, judge_for(model, claim, where_defined), box)
+
+
+def read_cells(data: Json, judge: Judge, box: Cell) -> Proof:
+    """Read the cells and the proofs on faces, for a claim and a box that are already known."""
+    findings = [Finding(_read_witness(judge.model, cell, box)) for cell in data["cells"]]
+    ends = [read_proof(end, judge.claim.text, judge.where_defined) for end in data.get("ends", ())]
+    return Proof(judge, box, findings, ends)

@@ -6,7 +6,7 @@ This module holds what it found, and writes that as a table or as JSON.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mpmath import mpf
@@ -14,8 +14,11 @@ from sympy import Expr
 
 from numerics.results.display import Tabular
 from numerics.results.layout import Cell, Label, TableLayout
+from numerics.results.saving import Certified
 from numerics.results.solution import EXTRA_ENCLOSURE_DIGITS, JSON_VERSION, AsJson, Status, json_parameters
 from numerics.support.decimals import exact_decimal, significant
+
+ONE_LINE_ONLY = "a certificate is about one line; give each other parameter one value"
 
 _PARAMETER_DIGITS = 6
 _MOST_MESSAGES = 3  # among a table's notes
@@ -43,10 +46,19 @@ class BoundaryRow(NamedTuple):
     message: str
     digits: int | None = None
     """Set only if the user asked for no digits and the model's integrals support fewer than the default: that many."""
+    first_phase: str = ""
+    """The phase at the lowest value that was scanned."""
+    certificate: Mapping[str, Any] | None = None
+    """The proof that the range has no other boundary, if one was asked for and found."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether it is proved that the range has no other boundary."""
+        return self.certificate is not None
 
 
 @dataclass(frozen=True)
-class Boundaries(AsJson, Tabular):
+class Boundaries(AsJson, Tabular, Certified):
     """Where a model's phase changes along one `parameter`.
 
     There is a row for each point of the other parameters. Each row has its `boundaries`, from the lowest up.
@@ -59,6 +71,8 @@ class Boundaries(AsJson, Tabular):
     rows: tuple[BoundaryRow, ...]
     spellings: Mapping[str, str]
     """The LaTeX of each parameter's name."""
+    certificate: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+    """That of the only row. Of several rows, each has its own."""
 
     def __iter__(self) -> Iterator[BoundaryRow]:
         return iter(self.rows)
@@ -72,6 +86,11 @@ class Boundaries(AsJson, Tabular):
         is_complete = all(row.status is Status.SOLVED for row in self.rows)
         return Status.SOLVED if is_complete else Status.UNDECIDED
 
+    def why_no_certificate(self) -> str:
+        if len(self.rows) > 1:
+            return ONE_LINE_ONLY
+        return "only a range that is proved to have no other boundary has a certificate; see the row's message"
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
         rows = [
@@ -80,6 +99,7 @@ class Boundaries(AsJson, Tabular):
                 "status": str(row.status),
                 "message": row.message,
                 "boundaries": list(map(self._written, row.boundaries)),
+                "complete": row.complete,
             }
             for row in self.rows
         ]
@@ -130,4 +150,7 @@ class Boundaries(AsJson, Tabular):
         notes += list(sentences)[:_MOST_MESSAGES]
         if self.certified:
             notes.append("Certified: the phase is proved to change within one unit of each last digit.")
+        proved = sum(row.complete for row in self.rows)
+        if proved and len(self.rows) > 1:
+            notes.append(f"The list is proved to be complete at {proved} of the {len(self.rows)} points.")
         return tuple(notes)

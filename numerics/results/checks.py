@@ -47,6 +47,8 @@ class Check(AsJson, Tabular):
     whole: tuple[str, ...] = ()
     """The parameters that take only the whole numbers in their ranges."""
     notes: tuple[str, ...] = ()
+    kind: str = ""
+    """`claim`, `optimum` for a best value, or `boundaries` for a complete list of them."""
 
     def __bool__(self) -> bool:
         return self.valid
@@ -56,7 +58,7 @@ class Check(AsJson, Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
-        plain = ("valid", "message", "claim", "verdict", "model", "catalogue", "origin", "scope", "cells")
+        plain = ("valid", "message", "kind", "claim", "verdict", "model", "catalogue", "origin", "scope", "cells")
         lists = {name: list(getattr(self, name)) for name in ("formulas", "whole", "notes")}
         entries = {name: getattr(self, name) for name in plain}
         return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}

@@ -21,6 +21,7 @@ from derive.formulas.printing import to_text
 from derive.model import Scope
 from numerics.results.display import Tabular
 from numerics.results.layout import Cell, TableLayout, plain_headers
+from numerics.results.saving import Certified
 from numerics.support.decimals import exact_decimal, significant
 
 JSON_VERSION = 1
@@ -38,6 +39,13 @@ class Status(StrEnum):
     SOLVED = "solved"
     NO_SOLUTION = "no-solution"
     UNDECIDED = "undecided"
+
+
+class Best(StrEnum):
+    """Whether tuned parameters are proved to be the best in their ranges, or are only the best that a search found."""
+
+    PROVED = "proved"
+    FOUND = "found"
 
 
 class AsJson(ABC):
@@ -101,13 +109,13 @@ def _why_left_out(names: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Solution(AsJson, Tabular):
+class Solution(AsJson, Tabular, Certified):
     """A model's outputs at one point, with `digits` correct significant digits. `solution[name]` gives an output.
 
     `phase` names the regime that the point is in, such as "separable". An output that is undefined there is nan.
     `scope` says whether the numbers describe the problem's one optimum, or just one root of its equations. `message`
     has any remarks, or why there is no answer. If `certified`, each pair in `enclosures` is proved to contain its
-    output.
+    output. Where parameters were tuned, `best` says whether they are proved the best, and `certificate` is that proof.
     """
 
     model: str
@@ -124,6 +132,8 @@ class Solution(AsJson, Tabular):
     """The values that are counts, and are written without a decimal point."""
     left_out: tuple[str, ...] = ()
     """The outputs that were not needed, and for which no digits could be established."""
+    best: Best | None = None
+    certificate: Mapping[str, Any] | None = field(default=None, compare=False)
     _more: Callable[[str], mpf] | None = field(default=None, compare=False)
     """Solves at the same point for a quantity that is not among the values."""
 
@@ -170,7 +180,11 @@ class Solution(AsJson, Tabular):
             "certified": self.certified,
             "enclosures": {name: self._written_enclosure(name) for name in self.enclosures},
             "scope": str(self.scope),
+            **({} if self.best is None else {"best": str(self.best)}),
         }
+
+    def why_no_certificate(self) -> str:
+        return "only a value that optimize has proved to be the best has a certificate; see the result's message"
 
     def layout(self) -> TableLayout:
         """A table with a row for each output, under notes that give the point and its phase."""

@@ -34,6 +34,7 @@ from numerics.results.columns import Columns, SideBySide
 from numerics.results.layout import Cell, Label, TableLayout, inches, read_words
 from numerics.results.lines import Lines
 from numerics.results.parameter_texts import look_alike, parameter_writer
+from numerics.results.solution import Best
 from numerics.results.sweep_cells import TableCells
 from numerics.support.decimals import exact_decimal
 from numerics.support.progress import report_progress
@@ -246,6 +247,12 @@ def _as_printed(cell: Cell) -> mpf:
     return mpf(cell.text, dps=len(cell.text) + 5)
 
 
+def _note_on_tuning(table: Columns) -> str:
+    proved = sum(solution.best is Best.PROVED for solution in table._rows.solutions.values())
+    rows = "every row" if proved == len(table) else f"{proved} of the {len(table)} rows"
+    return f"For {table.model.name}, the tuned values are proved to be the best in their ranges in {rows}."
+
+
 def _notes(tables: Sequence[Columns], constants: dict[str, Expr], digits: int) -> tuple[str, ...]:
     """The lines above a table: its models and fixed parameters, their sources, and any proof or simulation."""
     models = [table.model for table in tables]
@@ -258,6 +265,7 @@ def _notes(tables: Sequence[Columns], constants: dict[str, Expr], digits: int) -
     if all(table._rows.certify for table in tables):
         notes.append("Every value of the limit is certified to within one unit of its last digit.")
         notes += [f"For {model.name} that covers the roots, and not their choice." for model in models if model.method]
+        notes += [_note_on_tuning(table) for table in tables if table._rows.is_tuned]
     for table in tables:
         if not table.simulations:
             continue

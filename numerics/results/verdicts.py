@@ -5,32 +5,28 @@ arithmetic. The certificate records that proof, so that `numerics.check` can che
 outcome, and writes it as text, a table or JSON.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from os import PathLike
 from typing import Any
 
 from sympy import Expr
 
-from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.model import Scope
 from derive.wording import counted
 from numerics.results.boxes import box_cell, box_text, written_box
 from numerics.results.display import Tabular
 from numerics.results.layout import Cell, TableLayout, plain_headers
+from numerics.results.saving import Certified
 from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.support.decimals import exact_decimal
-from numerics.support.files import write_file
 from numerics.support.intervals import Interval
 
 _POINT_DIGITS = 80  # of a counterexample's decimals in JSON, which also has its exact values
 # How many of the cells that remain unproved are listed in JSON, and in text.
 _LISTED_CELLS = 100
 _SHOWN_CELLS = 5
-_INDENTED_LEVELS = 2  # of a certificate's JSON
 
 
 class Verdict(StrEnum):
@@ -42,7 +38,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Verification(AsJson, Tabular):
+class Verification(AsJson, Tabular, Certified):
     """A claim's verdict over a box of parameters.
 
     `cells` counts the parts of the box on which the claim was proved, and `remaining` lists the other parts. `scope`
@@ -90,25 +86,8 @@ class Verification(AsJson, Tabular):
     def layout(self) -> TableLayout:
         return verification_layout([self])
 
-    def save_certificate(self, path: str | PathLike[str]) -> None:
-        """Write the proof or the refutation as JSON, for `derive check`."""
-        if self.certificate is None:
-            raise InputError("an undecided claim has no certificate; settle it first")
-        write_file(path, _compact_json(self.certificate, 0) + "\n")
-
-
-def _compact_json(value: Any, depth: int) -> str:
-    """JSON in which only the outer levels are indented. One line for each cell keeps the file small and readable."""
-    if depth >= _INDENTED_LEVELS:
-        return json.dumps(value)
-    outer = "\n" + "  " * depth
-    inner = outer + "  "
-    if isinstance(value, Mapping) and value:
-        entries = (f"{json.dumps(key)}: {_compact_json(entry, depth + 1)}" for key, entry in value.items())
-        return "{" + inner + f",{inner}".join(entries) + outer + "}"
-    if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        return "[" + inner + f",{inner}".join(map(json.dumps, value)) + outer + "]"
-    return json.dumps(value)
+    def why_no_certificate(self) -> str:
+        return "an undecided claim has no certificate; settle it first"
 
 
 def _ranged_parameters(box: Mapping[str, Interval]) -> list[str]:

@@ -17,7 +17,7 @@ In some regions another system of equations replaces the model's own, as where t
 too, or else it is marked out by the handover's own `margin`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -36,6 +36,7 @@ from derive.formulas.values import exact_value
 from derive.model import Handover, Model, Phase, PhaseKind, Variable
 from derive.model.conditions import open_conditions
 from derive.terms.precision import bits_for
+from numerics.claims.all_phases import REGULAR
 from numerics.evaluators.choice import evaluator_for
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.ends import model_with_phases
@@ -54,9 +55,8 @@ from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.intervals import Interval
 from numerics.support.progress import listening
-from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
+from numerics.support.time_limit import Unsettled
 from numerics.support.values import read_values
-from numerics.support.workers import as_a_task
 
 # The parameter's domain is mapped onto the real line by a coordinate, such as the logarithm of a positive parameter.
 # The first scan takes `_PLACES` values, with coordinates from -`_REACH` to `_REACH`.
@@ -94,31 +94,18 @@ class _Unconfirmed(Unsettled):
     """The changes that were found are in doubt, and are not to be printed."""
 
 
-_REGULAR = Phase("regular", PhaseKind.EQUATIONS, sp.true, "")
-"""What the equations' phase is called in a model that lists none."""
-
-
-def changes_in_time(
-    model: Model, free: Variable, others: Point, interval: Interval | None, request: Request
-) -> BoundaryRow:
-    """The result of `changes_along`, or an undecided row if the time runs out."""
-    try:
-        check_deadline()
-        return as_a_task(changes_along, model, free, others, interval, request)
-    except OutOfTime as reason:
-        return BoundaryRow(others, Status.UNDECIDED, (), str(reason))
-
-
 def changes_along(
-    model: Model, free: Variable, others: Point, interval: Interval | None, request: Request
+    model: Model, free: Variable, others: Point, interval: Interval | None, request: Request, more: Sequence[Expr] = ()
 ) -> BoundaryRow:
-    """The changes of phase in an interval, or in the parameter's whole domain."""
+    """The changes of phase in an interval, or in the parameter's whole domain. The scan takes `more` places too."""
     changes: list[Change] = []
     is_range_given = interval is not None
     try:
         with listening(None), remembering_roots():
             line = _PhaseLine(model_with_phases(model, others), free, others, request)
             places = line.places(interval)
+            if more:
+                places = sorted({*places, *more})
             row = evaluator_for(line.model).thresholds_along(free, others, places, request)
             if row is not None:  # a Bayes model finds its own thresholds
                 return row
@@ -143,7 +130,8 @@ def changes_along(
     ends = _from_to(found[0].place, found[-1].place)
     sameness = "" if changes else f", and found only the phase {found[0].phase.name}"
     message = f"the scan took {free.name} from {ends}{sameness}{line.reach_of_roots(is_range_given)}{line.exceptions()}"
-    return BoundaryRow(others, Status.SOLVED, tuple(changes), "; ".join(filter(None, (message, model.note))))
+    message = "; ".join(filter(None, (message, model.note)))
+    return BoundaryRow(others, Status.SOLVED, tuple(changes), message, first_phase=found[0].phase.name)
 
 
 def _from_to(first: Expr, last: Expr) -> str:
@@ -188,7 +176,7 @@ class _PhaseLine:
 
     def _phase(self, value: Expr) -> Phase:
         request = replace(self.request, digits=_FEW_DIGITS, needed=frozenset())
-        return select(self._space.model, self._space.point([value]), request).phase or _REGULAR
+        return select(self._space.model, self._space.point([value]), request).phase or REGULAR
 
     def _at(self, coordinates: Floats) -> Floats:
         return np.sort(values_at(self.free, coordinates))
@@ -274,7 +262,7 @@ class _PhaseLine:
 
     def _in_floats(self, places: list[Expr]) -> tuple[list[Phase | None], list[Floats]]:
         rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
-        return phases_in_float64(self.model, rounded, len(places), _REGULAR)
+        return phases_in_float64(self.model, rounded, len(places), REGULAR)
 
     def scan(self, places: list[Expr], must_reach_ends: bool) -> list[_Seen]:
         """The phase at each of the places, and at further ones where a narrow phase may lie.

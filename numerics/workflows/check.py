@@ -1,4 +1,4 @@
-"""`check`: confirm the verdict of a certificate, which is the saved record of a proof or a refutation by `verify`.
+"""`check`: confirm the verdict of a certificate, which is the saved record of a proof or a refutation.
 
 The claim is about a model's outputs over a range of its parameters, such as error < 1/5 for mu in 1..2. A certificate
 holds the model's equations, the claim, and boxes of parameter values with an approximate root on each. Checking proves
@@ -14,18 +14,16 @@ from typing import Any
 from numerics.claims.certificates import checked, load_certificate
 from numerics.results.checks import Check
 from numerics.results.giving_up import whole_within
-from numerics.results.verdicts import Verification
+from numerics.results.saving import Certified
 from numerics.support.workers import shielded
 
 
 @shielded
-def check(
-    certificate: str | PathLike[str] | Mapping[str, Any] | Verification, *, timeout: float | None = None
-) -> Check:
+def check(certificate: str | PathLike[str] | Mapping[str, Any] | Certified, *, timeout: float | None = None) -> Check:
     """Check a certificate again, without solving anything.
 
     Args:
-        certificate: The path of a certificate, its JSON object, or the result of `verify`.
+        certificate: The path of a certificate, its JSON object, or a result of `verify`, `optimize` or `boundary`.
         timeout: Seconds after which to give up as undecided.
 
     Returns:

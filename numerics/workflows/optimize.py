@@ -2,6 +2,7 @@
 
 This file splits the parameters into the goal (the output, and the intervals to tune over) and the fixed values.
 `numerics.search.optimum` does the search, which scans for the best values and then refines them.
+With `certify`, it goes on to a proof that they are the best.
 
 A scan of one parameter takes about 60 values, or a dozen for a model that is slow to solve. Whole numbers are tried in
 turn, up to 2,000 of them. A scan alone cannot show that a real interval has no solution. That is reported only if the
@@ -41,10 +42,12 @@ def optimize(
         parameters: Values by name, as for `solve`. Each one to tune is an `Interval`, or the text "lo..hi".
         digits: Significant digits, each right to one unit of the last: 15 by default, or up to 10 for a model that
             is computed in float64.
-        certify: Prove the stationary point and the values there, though not that no other point is better.
+        certify: Prove the digits, and that no other values in the intervals are better. The result's `best` says
+            whether the second proof was found, and `save_certificate` writes it.
         minimize: The output to make least.
         maximize: The output to make greatest instead.
-        timeout: Seconds after which to give up as undecided.
+        timeout: Seconds after which to give up as undecided. If only the second proof is unfinished, the result is
+            still given. With no limit, that proof may take 120 seconds.
 
     Returns:
         The `Solution` at the best values, which are among its values.

@@ -32,7 +32,7 @@ def _dyadic(number: arb) -> str:
     return f"{int(mantissa):#x}p{int(exponent)}"
 
 
-def _box(cell: Cell) -> Json:
+def write_box(cell: Cell) -> Json:
     return {name: list(map(text_of, ends)) for name, ends in cell.items()}
 
 
@@ -57,11 +57,19 @@ def _cell(witness: Witness, box: Cell) -> Json:
     fixed = {name for name, (lower, upper) in box.items() if lower is upper}
     ranged = {name: ends for name, ends in witness.cell.items() if name not in fixed}
     roots = {"/".join(path): _root(root) for path, root in witness.roots.items()}
-    return {"box": _box(ranged), "route": witness.method, "bits": witness.bits, "roots": roots}
+    return {"box": write_box(ranged), "route": witness.method, "bits": witness.bits, "roots": roots}
 
 
 def write_proof(proof: Proof, models: Mapping[Stored, Json]) -> Json:
     """A proof's part of a certificate. `models` has the JSON from which each model was read."""
+    return {
+        "box": write_box(proof.box),
+        "model": copy.deepcopy(models[proof.judge.model]),
+        **write_cells(proof, models),
+    }
+
+
+def write_cells(proof: Proof, models: Mapping[Stored, Json]) -> Json:
+    """A proof's cells, and its proofs on faces."""
     ends = {"ends": [write_proof(end, models) for end in proof.ends]} if proof.ends else {}
-    cells = [_cell(finding.witness, proof.box) for finding in proof.findings]
-    return {"box": _box(proof.box), "model": copy.deepcopy(models[proof.judge.model]), "cells": cells, **ends}
+    return {"cells": [_cell(finding.witness, proof.box) for finding in proof.findings], **ends}

@@ -13,7 +13,7 @@ def test_the_best_tau_of_the_soft_svm(run):
     ).json()
     assert (result["values"]["tau"], result["values"]["error"]) == ("1.39147", "0.0997475")
     assert result["certified"]
-    assert "not to be the best" in result["message"]
+    assert (result["scope"], result["best"]) == ("optimum", "proved")
 
 
 def test_the_best_ridge_is_the_noise_to_signal_ratio():
