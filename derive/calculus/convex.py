@@ -28,6 +28,7 @@ from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, de
 from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of, somewhere_between
 from derive.errors import InputError
 from derive.formulas.declared import Declared
+from derive.formulas.parts import parts_of
 from derive.formulas.printing import to_text
 from derive.formulas.quick import derivative
 from derive.formulas.ratios import factor
@@ -136,11 +137,13 @@ class Convex:
         slope = derivative(piece, z).replace(
             lambda part: isinstance(part, sigmoid | softplus), lambda call: call.definition(*call.args)
         )
-        # A ratio of polynomials in z and in exponentials has the value that ∞ gives it, unless that is undefined.
-        if all(isinstance(call, sp.exp) for call in slope.atoms(sp.Function)) and _has_whole_powers(slope):
-            at_infinity = slope.xreplace({z: side * sp.oo})
-            if at_infinity.is_Rational:
-                return at_infinity
+        at_infinity = _at_infinity(slope, z, side)
+        if at_infinity.is_Rational:
+            return at_infinity
+        # SymPy's limits take exp(b·z) + exp(z) to grow like its second term, whatever b is.
+        divisors = (power.base for power in parts_of(slope, sp.Pow) if power.exp.is_negative)
+        if not all(_has_a_leading_term(divisor, z, side) for divisor in divisors):
+            return sp.nan
         try:
             if slope.atoms(sp.Function) - slope.atoms(sp.exp):
                 slope = slope.rewrite(sp.erfc)
@@ -149,8 +152,32 @@ class Convex:
             return sp.nan
 
 
-def _has_whole_powers(formula: Expr) -> bool:
-    return all(power.exp.is_Integer for power in formula.atoms(sp.Pow))
+def _at_infinity(formula: Expr, z: Symbol, side: int) -> Expr:
+    """The limit of a ratio of polynomials in z and in exponentials, from the limits of its parts; or else nan.
+
+    Each part must tend to a number or to an infinity of known sign. SymPy would take 0·exp(a·∞) for 0.
+    """
+    if not formula.has(z):
+        return formula
+    if formula == z:
+        return side * sp.oo
+    is_whole_power = formula.is_Pow and formula.exp.is_Integer
+    if not (formula.is_Add or formula.is_Mul or is_whole_power or isinstance(formula, sp.exp)):
+        return sp.nan
+    limit = formula.func(*(_at_infinity(part, z, side) for part in formula.args))
+    is_plain = limit in (sp.oo, -sp.oo) or not limit.has(sp.oo, -sp.oo, sp.zoo)
+    return limit if is_plain else sp.nan
+
+
+def _has_a_leading_term(total: Expr, z: Symbol, side: int) -> bool:
+    """Whether one term of a sum of exponentials of lines has the greatest rate, for all values of the parameters."""
+    rates = set()
+    for term in sp.Add.make_args(total):
+        exponents = (part.exp for part in sp.Mul.make_args(term) if isinstance(part, sp.exp))
+        rates.add(side * derivative(sp.Add(*exponents), z))
+    if any(rate.has(z) for rate in rates):
+        return True
+    return any(all(is_nonnegative(rate - other) for other in rates) for rate in rates)
 
 
 def _shifted(point: Expr, scale: Expr, slope: Expr) -> Expr:

@@ -112,3 +112,20 @@ def test_separated_tails_are_equal_and_keep_their_digits():
     stable = numerics.lambdify(separate_tails(clipped_square), [a, c])(points, 1)
     np.testing.assert_allclose(stable[:-1], numerics.lambdify(clipped_square, [a, c])(points[:-1], 1), rtol=1e-11)
     assert stable[-1] == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["exp(k*t - t)", "exp(k*t - t) + exp(-t)", "log(exp(k*t) + exp(t))", "log(exp(-k*t) + exp(-t)) + t/2"],
+)
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_final_slope_is_unknown_or_holds_at_every_value_of_a_rate(text, side):
+    slope = read_convex(read(text), t).final_slope(side)
+    for rate in (sp.Rational(1, 3), sp.Integer(3)):
+        true = sp.limit(read(text).subs(k, rate).diff(t), t, side * sp.oo)
+        assert slope is sp.nan or slope.subs(k, rate) == true
+
+
+def test_a_final_slope_is_found_where_the_order_of_the_rates_does_not_matter():
+    assert read_convex(read("softplus(-k*t) + softplus(-t)"), t).final_slope() == 0
+    assert read_convex(read("softplus(k*t) + softplus(t)"), t).final_slope() == k + 1
