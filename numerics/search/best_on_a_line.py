@@ -48,6 +48,8 @@ _COSTLY_SCAN_POINTS = 13
 _ZOOM_PARTS = 8
 """The parts into which a zoom cuts the stretch between the best place's neighbours."""
 _MOST_ZOOMS = 3
+_MOST_TRIES = 3
+"""How often Newton's method is tried, each time after a closer look. At a sharp peak it needs a very close start."""
 _MOST_SINGLE_POINTS = 8
 _PROBE = 1 / 64
 """How far from an end a slow model is tried, as a share of the stretch next to that end."""
@@ -135,7 +137,7 @@ def best_by_scan(tuning: Tuning) -> Solution:
     first = _Scanned.of(tuning, line)
     if all(stop.seen.status is Status.NO_SOLUTION for stop in first.stops):
         return _without_solution(tuning, first.stops[0].seen.row(), places[1])
-    last = (_point_by_point if tuning.space.is_slow else _zoomed)(tuning, line, first)
+    last = _closer(tuning, line, first)
     where = tuning.space.described([last.place])
     if not np.isfinite(last.costs[last.around]).all():
         raise Unsettled(f"the {goal.best} found is next to where it ceases to exist, near {where}")
@@ -165,6 +167,11 @@ def _scanned_line(tuning: Tuning, places: list[Expr]) -> Line:
         if not holes:
             return line
         line.visit([holes[0].place], Effort.FULL)
+
+
+def _closer(tuning: Tuning, line: Line, scanned: _Scanned) -> _Scanned:
+    """The scan with further places next to its best."""
+    return (_point_by_point if tuning.space.is_slow else _zoomed)(tuning, line, scanned)
 
 
 def _zoomed(tuning: Tuning, line: Line, scanned: _Scanned) -> _Scanned:
@@ -219,10 +226,11 @@ def _at_the_best(tuning: Tuning, line: Line, scanned: _Scanned) -> Solution:
     (free,) = tuning.space.free
     goal = tuning.goal
     interval = goal.intervals[free]
-    best = scanned.place
-    lower, upper = scanned.bracket
     reason = "no zero of its derivative was found there"
-    if scanned.bends:
+    for tries_left in reversed(range(_MOST_TRIES)):
+        if not scanned.bends:
+            break
+        lower, upper = scanned.bracket
         stationary = tuning.stationary_near([_bottom(tuning, line, scanned)])
         if stationary.status is not Status.SOLVED:
             reason = stationary.message
@@ -230,6 +238,13 @@ def _at_the_best(tuning: Tuning, line: Line, scanned: _Scanned) -> Solution:
             return stationary.with_remarks(
                 goal.found + tuning.unproved("it is proved to be stationary, but not to be the best")
             )
+        if not tries_left or scanned.is_at_an_end:
+            break
+        closer = _closer(tuning, line, scanned)
+        if len(closer.stops) == len(scanned.stops) or not np.isfinite(closer.costs[closer.around]).all():
+            break
+        scanned = closer
+    best = scanned.place
     if best in (interval.lower, interval.upper):
         if scanned.bends and tuning.space.is_costly:  # one probe does not show on which side of the end the best lies
             raise Unsettled(f"the {goal.best} found is at or next to an end of {interval}; widen the interval")

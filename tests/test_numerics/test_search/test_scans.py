@@ -181,3 +181,11 @@ def test_a_model_with_counts_is_tuned_by_its_equations_as_by_its_values(monkeypa
     assert float(by_equations["lambda"]) == pytest.approx(
         float(by_values["lambda"]), rel=10.0 ** (1 - by_values.digits)
     )
+
+
+def test_a_sharp_peak_gets_a_closer_look_before_it_is_given_up():
+    point = {"delta": 11.2, "pi1": 0.335, "lambda": 0.000142}
+    best = numerics.optimize("logistic-mixture", {**point, "mu": "0.3..4"}, digits=8, maximize="q")
+    assert float(best["mu"]) == pytest.approx(1.7149225, abs=1e-7)
+    around = numerics.sweep("logistic-mixture", {**point, "mu": [1.7149, 1.71495]})
+    assert (around["q"] < float(best["q"])).all()
