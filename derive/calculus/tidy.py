@@ -11,6 +11,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.glances import signs_in_form
 from derive.formulas.parts import parts_of
 from derive.formulas.quick import length, with_common_factors_out
 from derive.formulas.ratios import factor
@@ -36,12 +37,25 @@ def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
 
 @lru_cache(maxsize=1024)
 def tidy(formula: Expr) -> Expr:
-    """A small formula with no function calls, factored; any other formula with its common factors taken out."""
+    """A small formula with no function calls, factored; any other formula with its common factors taken out.
+
+    A sum such as (a - b)² + c is factored term by term, unless it is shorter as a whole. Multiplied out, its square
+    would lose twice as many digits where a is close to b.
+    """
     if length(formula) >= _FEW_OPERATIONS or _calls(formula):
         return with_common_factors_out(formula)
     factored = factor(formula)
+    if formula.is_Add and _has_a_square_that_cancels(formula):
+        by_terms = with_common_factors_out(sp.Add(*map(factor, formula.args)))
+        return min(factored, by_terms, key=length)
     is_shorter_already = formula.is_Mul and (not factored.is_Mul or length(formula) < length(factored))
     return formula if is_shorter_already else factored
+
+
+def _has_a_square_that_cancels(formula: Expr) -> bool:
+    """Whether a formula has a whole power of a sum whose terms may differ in sign."""
+    sums = (power.base for power in parts_of(formula, sp.Pow) if power.exp.is_Integer and power.exp.p > 1)
+    return any(total.is_Add and signs_in_form(total) == frozenset({-1, 0, 1}) for total in sums)
 
 
 def compact(rational: Expr) -> Expr:
