@@ -6,6 +6,7 @@ interval arithmetic. A bad proposal can leave a claim undecided, but cannot make
 
 - `stored` and `claims` read the model and the claim, and `equations` simplifies the system.
 - `krawczyk`, `offset_graph`, `enclosures` and `sites` enclose a root, and formulas in it, on one cell.
+- `tubes` does that on a wide cell, with `taylor_models`, `taylor_backend` and the guesses of `predictions`.
 - `outcomes` finds the phases that a cell may meet, and `judge` decides the claim there.
 - `missing` and `no_root` show that a formula, or a root, does not exist at a point.
 - `cells`, `branches` and `certificate` join the cells' findings into a verdict.

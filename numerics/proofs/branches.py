@@ -6,11 +6,11 @@ encloses a root on each by interval arithmetic. If the equations may have severa
 different ones, and the claim would be about no single solution. `certificate` accepts a proof only once `is_one_branch`
 has ruled that out.
 
-On each cell the proof has a linear prediction x̂(θ) of the root from the parameters θ, and a box B, and has shown that
+On each cell the proof has a prediction x̂(θ) of the root from the parameters θ, and a box B, and has shown that
 x̂(θ) + B contains exactly one root. So two roots that agree at one point which their cells share agree at all such
-points. Take the cells δ in 1..2 and δ in 2..3, which share δ = 2. There the first cell's box x̂₁(2) + B₁ is shrunk by
-Krawczyk steps (an interval form of Newton's method, which loses no root). Once it lies inside x̂₂(2) + B₂, the first
-root is in a box where the second is the only one, so they are equal. This is done for every two cells that touch.
+points. Take the cells δ in 1..2 and δ in 2..3, which share δ = 2. There Krawczyk's test (an interval form of Newton's
+method) encloses a root in a very small box. If that box lies inside both x̂₁(2) + B₁ and x̂₂(2) + B₂, it holds the root
+of each cell, so the two are equal. This is done for every two cells that touch.
 
 A `Finding` is the result on one cell. Its `witness` has the cell and the approximate root, and its `enclosure` has x̂
 and B. Roots are compared in their coordinates, which run over the whole real line: a positive unknown is exp(x), for
@@ -27,12 +27,12 @@ from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.sites import Site
 from numerics.support.time_limit import check_deadline
 
-_CONTRACTIONS = 12
-"""The most times that a box is shrunk. This only limits the effort: after that, the roots are not shown to agree."""
+_EXTRA_BITS = 32
+"""These make the small box far narrower than a cell's, which is at least as wide as the cell's rounding."""
 
 
 class _CellRoot:
-    """The root that was enclosed on one cell, with the `encloser` that can shrink its box.
+    """The root that was enclosed on one cell, with the `encloser` that can enclose it at a point.
 
     The empty path `()` names the model's own equations, and not those of a phase boundary.
     """
@@ -53,11 +53,18 @@ class _CellRoot:
         return has_same_zeros and self._sought == other._sought
 
     def predicted(self, point: Sequence[arb]) -> list[arb]:
-        """The linear prediction of the root at a point of the cell. The enclosure's box lies round it."""
+        """The prediction of the root at a point of the cell. The enclosure's box lies round it."""
+        if self.enclosure.curve is not None:
+            return self.enclosure.curve.at([point[axis] for axis in self.encloser.axes])
         with working_precision(self.root.bits):
             centre = self.site.place().centre
         offsets = [point[axis] - centre[axis] for axis in self.encloser.axes]
         return self.enclosure.predict(self.root.centre, offsets)
+
+    def is_in(self, small_box: Sequence[arb], point: Sequence[arb]) -> bool:
+        """Whether a box that holds a root at a point is inside the one in which this root is the only one."""
+        sides = zip(small_box[: self.encloser.size], self.predicted(point), self.enclosure.box, strict=True)
+        return all(side.is_finite() and side.contains(ball - middle) for ball, middle, side in sides)
 
 
 def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
@@ -70,9 +77,8 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
     roots = [_CellRoot(judge, finding) for finding in findings]
     for i, j, point in touching(model, [finding.witness.cell for finding in findings]):
         check_deadline()
-        with working_precision(max(roots[i].root.bits, roots[j].root.bits)):
-            if not (_lies_in(point, roots[i], roots[j]) or _lies_in(point, roots[j], roots[i])):
-                return False
+        if not _agree(point, roots[i], roots[j]):
+            return False
     return True
 
 
@@ -86,10 +92,7 @@ def is_on_branch(judge: Judge, finding: Finding, plain_judge: Judge, branch: Seq
         return False
     for i, j, point in touching(judge.model, [each.witness.cell for each in findings]):
         if 0 in (i, j):
-            root = _CellRoot(judge, finding)
-            other = _CellRoot(plain_judge, findings[max(i, j)])
-            with working_precision(max(root.root.bits, other.root.bits)):
-                return _lies_in(point, root, other)
+            return _agree(point, _CellRoot(judge, finding), _CellRoot(plain_judge, findings[max(i, j)]))
     return False
 
 
@@ -100,17 +103,11 @@ def _can_be_compared(judge: Judge, findings: Sequence[Finding]) -> bool:
     return all(finding.enclosure is not None and () in finding.witness.roots for finding in findings)
 
 
-def _lies_in(point: Cell, inner: _CellRoot, outer: _CellRoot) -> bool:
-    """Whether, at a point, the inner root is in the box in which the outer root is the only one."""
-    if not inner.has_the_coordinates_of(outer):
+def _agree(point: Cell, first: _CellRoot, second: _CellRoot) -> bool:
+    """Whether two roots are shown to be equal at a point. The first has all the second's unknowns."""
+    if not first.has_the_coordinates_of(second):
         return False
-    # The shared point, as intervals. `box` is x̂ + B for the inner root there.
-    place = place_of(point.values())
-    box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]
-    outer_centre = outer.predicted(place.centre)
-    for _ in range(_CONTRACTIONS):
-        sides = zip(box[: outer.encloser.size], outer_centre, outer.enclosure.box, strict=True)
-        if all(side.is_finite() and side.contains(ball - middle) for ball, middle, side in sides):
-            return True
-        box = inner.encloser.contract(place, box)
-    return False
+    with working_precision(max(first.root.bits, second.root.bits) + _EXTRA_BITS):
+        place = place_of(point.values())
+        small_box = first.encloser.root_near(place, first.predicted(place.centre))
+        return small_box is not None and all(root.is_in(small_box, place.centre) for root in (first, second))

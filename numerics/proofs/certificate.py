@@ -192,14 +192,15 @@ def _dyadic(text: str) -> arb:
 
 
 def _read_root(data: Json, bits: int) -> Root:
-    if type(data["order"]) is not int or data["order"] not in ORDERS:
+    is_curved = data.get("curved") is True
+    if type(data["order"]) is not int or not (is_curved or data["order"] in ORDERS):
         raise Invalid("a root's order is not known")
     exact = None
     if "exact" in data:
         exact = {symbol(name): read_constant(value) for name, value in data["exact"].items()}
     centre = list(map(_dyadic, data["centre"]))
     radius = list(map(_dyadic, data["radius"]))
-    return Root(centre, radius, data["order"], bits, exact)
+    return Root(centre, radius, data["order"], bits, exact, is_curved)
 
 
 def _read_witness(model: Stored, data: Json, box: Cell) -> Witness:

@@ -24,6 +24,9 @@ G are multiplied by Y (`scaled`) before any interval of offsets is put in, so th
 
 A formula g in the root is bounded through g - λG, which equals g at the root for any λ. With λ = (∂g/∂y) Y it has no
 slope in y, so its bounds exceed its true range only by a term of the second order in the cell's width.
+
+That test works at any precision, and with integrals. On a wide cell without integrals a search proposes a root that
+`is_curved` instead. It is predicted by a polynomial, and tested by `tubes`, whose cells can be far larger.
 """
 
 import math
@@ -32,9 +35,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flint import arb, arb_mat, ctx
 
@@ -45,15 +48,20 @@ from numerics.compiler.emission import Program, compile_graph
 from numerics.compiler.graph import Graph, Node
 from numerics.proofs.cells import Place
 from numerics.proofs.equations import Equations
-from numerics.proofs.krawczyk import Balls, approximate_inverse, enclose_root, krawczyk_image
+from numerics.proofs.krawczyk import Balls, approximate_inverse, enclose_root
 from numerics.proofs.offset_graph import Index, OffsetGraph, Terms, indices_up_to
+from numerics.proofs.predictions import start_from
 from numerics.proofs.stored import Crossing
+from numerics.proofs.tubes import Curve, TubeTest
 from numerics.quadrature.proved import PROVED
 
 ORDERS = (1, 2, 3, 4)
+"""The orders of a root that is not curved."""
 
 _INFLATIONS = 5
 """The most times that the box of y is widened in the attempt to make it contain K. This only limits the effort."""
+_NEWTON_STEPS = 6
+"""The most steps by which a guess is moved to a root nearby. This too only limits the effort."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +71,15 @@ class Root:
     centre: Balls
     """Exact numbers close to the root at the cell's centre, in the unconstrained coordinates of `offset_graph`."""
     radius: Balls
-    """How far the root may stray from its linear prediction."""
+    """How far the root may stray from its prediction."""
     order: int
     """The order of Taylor's formula. Order 1 is the plain Krawczyk test, for a point."""
     bits: int
     """The working precision."""
     exact: Mapping[Term, Term] | None = None
     """The values of any unknowns that are known exactly."""
+    is_curved: bool = False
+    """Whether the prediction is a polynomial, to be tested with Taylor models. Otherwise it is linear."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +98,12 @@ class Enclosure:
     """At each point of the cell, exactly one root is within this of the prediction."""
     needed: Balls = ()
     """The radius that the root seems to need."""
-    forms: Sequence[Balls] = ()
-    """The Taylor forms of the formulas, or of the residuals if the test failed."""
+    tolerated: Balls = ()
+    """For a root that is curved, the largest radius with which the test might pass on a similar cell."""
+    forms: Sequence[Any] = ()
+    """The Taylor forms or Taylor models of the formulas, or of the residuals if the test failed."""
+    curve: Curve | None = None
+    """The prediction of a root that is curved."""
 
     def predict(self, centre: Balls, offsets: Balls) -> list[arb]:
         """The root's linear prediction at some offsets of the parameters."""
@@ -119,6 +133,13 @@ def _column(balls: Balls) -> arb_mat:
 
 def _finite(balls: Balls) -> bool:
     return all(map(arb.is_finite, balls))
+
+
+def _tighter(taylor: arb, plain: arb) -> arb:
+    """One enclosure from two. A plain one that is no wider is kept as it is, since it may be exact."""
+    if not taylor.is_finite() or taylor.contains(plain):
+        return plain
+    return taylor.intersection(plain) if plain.is_finite() else taylor
 
 
 def _rows(results: Balls, count: int) -> list[Balls]:
@@ -175,11 +196,19 @@ class Encloser:
         if crossing is not None:
             distances = [crossing.norm, *(equations.simplify(tail.distance) for tail in self._fading)]
             self._distances = OffsetGraph(equations, [], distances, axes, self.primitives, tails)
+        self._system = (equations, formulas, checks)
         self.base_size = len(equations.sought)
         self.size = self._graph.size  # with the unknowns' derivatives, if a formula has any
         self.dimension = self._graph.dimension
         self._all = range(self.size + len(formulas))  # the residuals, and then the formulas
         self._no_slopes = [arb(0)] * (self.size * self._axes)
+
+    @cached_property
+    def tubes(self) -> TubeTest | None:
+        """The test for a root that is curved, if it applies to this system."""
+        if self.dimension or self._fading or not self.axes:
+            return None
+        return TubeTest(*self._system, self.axes)
 
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
         """A program's first arguments: the parameters, the tails, the switches (see `offset_graph`) and c."""
@@ -236,7 +265,7 @@ class Encloser:
 
     def enclose(self, place: Place, root: Root) -> Enclosure:
         """Test a proposed root by the method in this module's opening. The result has `values` only if it passes."""
-        if root.order == 1:
+        if root.order == 1 and not root.is_curved:
             return self._enclose_plainly(place, root)
         rows = self.linearize(place, root.centre)
         inverse = self.inverse(rows)
@@ -244,6 +273,8 @@ class Encloser:
         advice = self._first_advice(rows, inverse, slopes, root)
         if not _finite([*inverse.entries(), *slopes.entries(), *root.centre]):
             return advice
+        if root.is_curved:
+            return self._enclose_in_a_tube(place, root, advice)
         expansion = self._expansion(place, root, slopes)
         if expansion is None:
             return advice
@@ -256,6 +287,39 @@ class Encloser:
         monomials = _monomials(self._axes, self.size, root.order, for_krawczyk=False)(*place.offsets, *image)
         values, forms = self._formulas_at_the_root(expansion, scaled, _column(monomials))
         return replace(advice, values=[*values, *expansion.checks], box=box, forms=forms)
+
+    def _enclose_in_a_tube(self, place: Place, root: Root, advice: Enclosure) -> Enclosure:
+        """The test of `tubes`. Where a formula has no Taylor model, as on a kink, plain balls still bound it."""
+        if self.tubes is None or not self.tubes.admits(root.order):
+            return advice
+        axes = self.tubes.axes(place)
+        middle = list(place.centre)
+        for k, axis in zip(self.axes, axes, strict=True):
+            middle[k] = axis.value(arb(0)).mid()
+        # The switches keep their values at the cell's centre, so the root at the axes' middle is in the same frame.
+        offsets = [(middle[k] - place.centre[k]).mid() for k in self.axes]
+        centre, inverse = self._newton(Place(place.centre, offsets), advice.predict(root.centre, offsets), bits=24)
+        given = self._arguments(place, [], [])
+        tube = self.tubes.test(given, axes, start_from(centre, inverse, root.radius), root.order)
+        advice = replace(advice, needed=tube.needed, tolerated=tube.tolerated, curve=tube.curve)
+        if tube.values is None:
+            return replace(advice, forms=tube.residuals)
+        plain = self._on(place, tube.unknowns, (0,), self._all[self.size :], checks=True)
+        balls = (value if isinstance(value, arb) else value.ball() for value in tube.values)
+        return replace(advice, values=list(map(_tighter, balls, plain)), box=tube.box, forms=tube.values)
+
+    def _newton(self, point: Place, guess: Balls, bits: int) -> tuple[Balls, arb_mat]:
+        """A guess at a root, moved until a step has so many bits, and Y there. Neither is proved."""
+        centre = [ball.mid() for ball in guess]
+        inverse = arb_mat(0, 0)
+        for _ in range(_NEWTON_STEPS if centre else 0):
+            residuals, jacobian = self._with_jacobian(point, centre)
+            inverse = approximate_inverse(jacobian)
+            steps = (inverse * _column(residuals)).mid().entries()
+            centre = [(x - step).mid() for x, step in zip(centre, steps, strict=True)]
+            if all(abs(step) < arb(2) ** -bits * (1 + abs(x)) for x, step in zip(centre, steps, strict=True)):
+                break
+        return centre, inverse
 
     def _prediction(self, rows: list[Balls], inverse: arb_mat) -> arb_mat:
         """S, the root's slopes along the axes, by the implicit function theorem. Any exact numbers would do."""
@@ -333,10 +397,8 @@ class Encloser:
                 return box, image
         return None, first
 
-    def contract(self, place: Place, box: Balls) -> list[arb]:
-        """At a single point, a smaller box that holds any root that the given one holds."""
-        centre = [ball.mid() for ball in box]
-        residuals, _ = self._with_jacobian(place, centre)
-        _, jacobian = self._with_jacobian(place, box)
-        image = krawczyk_image(centre, residuals, box, jacobian)
-        return [a.intersection(b) if a.is_finite() and a.overlaps(b) else b for a, b in zip(image, box, strict=True)]
+    def root_near(self, point: Place, guess: Balls) -> Balls | None:
+        """At a single point, a very small box that holds a root near a guess; or None."""
+        centre, _ = self._newton(point, guess, bits=ctx.prec // 2)
+        found = self.unique_root(point, centre)
+        return None if found is None else found[1]

@@ -109,7 +109,7 @@ class Inquiry:
         outcome = None if root is None else attempt(site, root)
         if root is None or outcome is None or not outcome.is_solved:
             raise Open(outcome)
-        if root.centre or root.exact is not None:  # a closed form has no unknowns, and so no root to keep
+        if root.centre or root.exact is not None or root.is_curved:  # otherwise a closed form has nothing to keep
             self.roots[path] = root
         return outcome
 

@@ -12,6 +12,7 @@ of its derivatives, in the parameters that have ranges and in the unknowns. The 
 well, so an enclosure is too wide mainly through the terms of higher order. If the parameters a and b lie within w_a and
 w_b of the centre, a term c·Δa·Δb can be as large as |c|·w_a·w_b. That size is added to the *blame* of both a and b,
 with the derivative as c: this rough measure leaves out Taylor's factorials. A parameter's total is called its share.
+Where the checker used Taylor models instead, `curved` gives the shares.
 """
 
 import math
@@ -25,6 +26,7 @@ from derive.terms.term import Term
 from numerics.proofs.judge import Finding
 from numerics.proofs.offset_graph import Index, indices_up_to
 from numerics.proofs.sites import Outcome
+from numerics.solvers.cells.curved import shares_in_tube
 
 
 def closeness_of(finding: Finding) -> float:
@@ -64,7 +66,9 @@ def blame_for(finding: Finding) -> dict[str, float]:
         return dict.fromkeys(obstacle.ranged, 1.0)
     with working_precision(outcome.root.bits):
         widths = [float(ball.abs_upper()) for ball in outcome.site.place().offsets]
-        if outcome.enclosure.values is None:
+        if outcome.root.is_curved:
+            shares = shares_in_tube(outcome.enclosure, _doubtful_form(outcome, obstacle.doubt))
+        elif outcome.enclosure.values is None:
             shares = _shares_in_root(outcome, widths)
         else:
             form = _doubtful_form(outcome, obstacle.doubt)

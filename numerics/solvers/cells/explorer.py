@@ -30,6 +30,7 @@ from numerics.proofs.certificate import interior
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.sites import Outcome, Path
 from numerics.solvers.cells.advice import blame_for, closeness_of
+from numerics.solvers.cells.curved import may_be_singular, needs_two_cuts
 from numerics.solvers.cells.guessing import Guesser, Memory, first_settled
 from numerics.solvers.cells.splitting import halves, middle, shrinkage
 from numerics.solvers.coordinates import Precision
@@ -176,7 +177,7 @@ class Explorer:
         if not is_point and closeness <= 0 and self._refutes(self._centre(task.cell)):
             return [], 0
         misses = task.misses + 1 if guesser.failure else 0
-        parts = [] if misses > _MOST_MISSES else halves(self.judge.model, task.cell, self.box, blame_for(finding))
+        parts = [] if misses > _MOST_MISSES else self._parts(task.cell, attempt)
         if not parts:
             if not is_point and any(map(self._refutes, self._corners(task.cell))):
                 return [], 0
@@ -185,6 +186,15 @@ class Explorer:
         memories = {**task.memories, **guesser.memories}
         bits = self._bits_after(task, attempt)
         return [Task(part, bits, memories, misses, task.depth + 1) for part in parts], closeness
+
+    def _parts(self, cell: Cell, attempt: _Attempt) -> list[Cell]:
+        """The cell's halves, or its quarters if the halves are not worth a try."""
+        blame = blame_for(attempt.finding)
+        parts = halves(self.judge.model, cell, self.box, blame)
+        if not parts or not needs_two_cuts(attempt.outcome, blame.values()):
+            return parts
+        blame = {name: share if parts[0][name] == cell[name] else share / 2 for name, share in blame.items()}
+        return [quarter for part in parts for quarter in halves(self.judge.model, part, self.box, blame) or [part]]
 
     def _attempt(self, task: Task, exactly: bool = False) -> _Attempt:
         may_search = task.depth % _SEARCH_EVERY == 0
@@ -196,11 +206,11 @@ class Explorer:
         """The judge's methods of proof that may still succeed, given what the earlier ones found.
 
         Once the model's own root has been tried, only a *crossing* can do better, and only if that root was not
-        enclosed. A crossing has equations that stay smooth across a phase boundary.
+        enclosed and may be singular nearby. A crossing has equations that stay smooth across a phase boundary.
         """
         for method, crossing in self.judge.methods().items():
             own = guesser.outcomes.get(())
-            if own is None or (crossing is not None and own.enclosure.values is None):
+            if own is None or (crossing is not None and may_be_singular(own.enclosure)):
                 yield method
 
     def _at_point(self, cell: Cell, memories: Mapping[Path, Memory]) -> _Attempt:

@@ -34,6 +34,7 @@ from numerics.proofs.enclosures import Encloser, Enclosure, Root
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.krawczyk import Balls
 from numerics.proofs.sites import Outcome, Path, Site, attempt
+from numerics.solvers.cells.curved import curved_root, short_bound
 from numerics.solvers.cells.splitting import middle
 from numerics.solvers.exact_unknowns import exact_unknowns, system_of
 from numerics.solvers.locate import locate_root
@@ -50,6 +51,8 @@ _HIGHER_ORDERS = ((20, 10), (70, 7))
 Each pair has the number of cells after which that order repays its compilation, and the most variables (parameters with
 ranges, plus unknowns) for which it is used.
 """
+_MOST_CURVED_BITS = 64
+"""Taylor models are in float64, so they are of no use on a cell that has needed a higher precision than this."""
 _ROOM = 2.2
 """A radius is proposed this many times as large as it seems to need."""
 _MOST_STRAY = 0.04
@@ -132,7 +135,7 @@ class Guesser:
         prepared = site.prepare(exact)
         # The `encloser` is the compiled F. Its `size` counts the unknowns, and its `axes` are the parameters that vary.
         if prepared is None or not prepared.encloser.size:
-            return Root((), (), _LEAST_ORDER, self.bits, exact)
+            return self._curved(site, []) or Root((), (), _LEAST_ORDER, self.bits, exact)
         encloser = prepared.encloser
         place = site.place()
         memory = self.inherited.get(site.path)
@@ -148,16 +151,24 @@ class Guesser:
         if found is not None:
             exact, centre = found
         order = self._taylor_order(len(encloser.axes), len(centre), encloser.dimension)
-        first = Root(centre, _first_radius(memory, place, centre), order, self.bits, exact)
-        tested = _with_fitted_radius(site, first)
-        if tested is None:
+        linear = Root(centre, _first_radius(memory, place, centre), order, self.bits, exact)
+        root = self._curved(site, centre) or _with_fitted_radius(site, linear)
+        outcome = attempt(site, root)
+        if outcome is None:
             return None
-        root, enclosure = tested
+        enclosure = replace(outcome.enclosure, forms=(), curve=None)  # those are large, and a memory needs neither
         if exact:  # the enclosure lacks the exact unknowns, so it cannot predict them
             self.memories[site.path] = Memory(whole_centre)
         else:
             self.memories[site.path] = Memory(centre, place, encloser.axes, enclosure)
         return root
+
+    def _curved(self, site: Site, centre: Balls) -> Root | None:
+        """A proposal for the test with Taylor models; None where the linear prediction is likely to do better."""
+        if self.exactly or self.bits > _MOST_CURVED_BITS:
+            return None
+        memory = self.inherited.get(site.path)
+        return curved_root(site, centre, self.bits, None if memory is None else memory.enclosure)
 
     def _taylor_order(self, ranges: int, unknowns: int, dimension: int) -> int:
         order = _LEAST_ORDER
@@ -217,29 +228,24 @@ def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Gue
     return findings[0] if findings else judge.judge(cell, "", guesser.bits, guesser)
 
 
-def _with_fitted_radius(site: Site, root: Root) -> tuple[Root, Enclosure] | None:
-    """The root with a radius that the checker has tested, and that test's result. A failed test may be retried once."""
+def _with_fitted_radius(site: Site, root: Root) -> Root:
+    """The root with a radius that the checker has tested. A failed test may be retried once."""
     # No radius is below the square root of the rounding unit, so that rounding alone cannot fail the test.
     floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in root.centre]
     radius = root.radius
     for _ in range(2):
-        root = replace(root, radius=[_short(max(r, least)) for r, least in zip(radius, floor, strict=True)])
+        root = replace(root, radius=[short_bound(max(r, least)) for r, least in zip(radius, floor, strict=True)])
         outcome = attempt(site, root)
         if outcome is None:
-            return None
-        enclosure = replace(outcome.enclosure, forms=())  # the Taylor forms are large, and a memory needs none
+            break
+        enclosure = outcome.enclosure
         radius = [_ROOM * needed for needed in enclosure.needed]
         is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, root.centre, strict=False))
         is_no_wider = all(r < _WORTH_RETRYING * had for r, had in zip(radius, root.radius, strict=False))
         # `values` is None if the test failed. It is retried only with a radius that is clearly wider, and still small.
         if enclosure.values is not None or not is_modest or is_no_wider:
             break
-    return root, enclosure
-
-
-def _short(number: arb) -> arb:
-    """An exact number with few bits that is at least |number|, to keep a certificate small."""
-    return arb(0, number.abs_upper()).rad()
+    return root
 
 
 def _first_radius(memory: Memory | None, place: Place, centre: Balls) -> list[arb]:

@@ -8,8 +8,7 @@ bounds that failed to decide the claim. A cell is halved across the parameter wi
     score = blame/(the total blame) + 0.02·span/(the largest span),
 
 where the span is the range's relative width. With no blame to go by, the span alone decides. The cut is a short
-decimal, which keeps the saved proof readable. A positive range whose ends are more than a factor of 4 apart is cut near
-its geometric mean.
+decimal, which keeps the saved proof readable. A positive range is cut near its geometric mean.
 """
 
 import math
@@ -80,7 +79,7 @@ def shrinkage(lower: Term, upper: Term, first: Term, last: Term) -> float:
 def middle(lower: Term, upper: Term, whole: bool, geometric: bool) -> Term:
     """A short decimal, or a `whole` number, near the middle of a range.
 
-    With `geometric`, the middle of a wide positive range is its geometric mean.
+    With `geometric`, the middle of a positive range is its geometric mean.
     """
     if lower is upper:
         return lower
@@ -96,9 +95,9 @@ def middle(lower: Term, upper: Term, whole: bool, geometric: bool) -> Term:
     def rounded() -> Fraction:
         a = enclose_to(lower, bits)
         b = enclose_to(upper, bits)
-        if geometric and 0 < 4 * a < b:
+        if geometric and a > 0:
             centre = (a * b).sqrt()
-            leeway = centre / 4
+            leeway = (centre - a) / 8
         else:
             centre = (a + b) / 2
             leeway = (b - a) / 16

@@ -39,14 +39,17 @@ def write_box(cell: Cell) -> Json:
 def _root(root: Root) -> Json:
     """A proposed root as JSON.
 
-    "centre" is the root at the cell's middle, and "radius" is how far it may stray from its tangent over the cell.
-    "order" is that of the Taylor expansion in the test, and "exact" has any unknowns whose values are known exactly.
+    "centre" is the root at the cell's middle, and "radius" is how far it may stray over the cell: from its tangent, or
+    from its Taylor polynomial if it is "curved". "order" is that of the Taylor expansion in the test, and "exact" has
+    any unknowns whose values are known exactly.
     """
     written: Json = {
         "centre": list(map(_dyadic, root.centre)),
         "radius": list(map(_dyadic, root.radius)),
         "order": root.order,
     }
+    if root.is_curved:
+        written["curved"] = True
     if root.exact is not None:
         written["exact"] = {name.value: text_of(value) for name, value in root.exact.items()}
     return written
