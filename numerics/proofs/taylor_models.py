@@ -166,17 +166,12 @@ class TaylorModel:
         return TaylorModel(self.basis, -self.coefficients, self.error)
 
     def __add__(self, other: "TaylorModel | arb") -> "TaylorModel":
-        if isinstance(other, TaylorModel):
-            return TaylorModel(self.basis, self.coefficients + other.coefficients, self.error + other.error)
-        middle, radius = in_floats(other)
-        coefficients = self.coefficients.copy()
-        coefficients[0] += middle
-        return TaylorModel(self.basis, coefficients, self.error + radius)
+        other = as_model(self.basis, other)
+        return TaylorModel(self.basis, self.coefficients + other.coefficients, self.error + other.error)
 
     def __sub__(self, other: "TaylorModel | arb") -> "TaylorModel":
-        if isinstance(other, TaylorModel):
-            return TaylorModel(self.basis, self.coefficients - other.coefficients, self.error + other.error)
-        return self + -other
+        other = as_model(self.basis, other)
+        return TaylorModel(self.basis, self.coefficients - other.coefficients, self.error + other.error)
 
     def __rsub__(self, other: arb) -> "TaylorModel":
         return as_model(self.basis, other) - self

@@ -24,7 +24,7 @@ import operator
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
@@ -66,7 +66,8 @@ class Axis(NamedTuple):
     half: float
     is_logarithmic: bool
 
-    def value(self, t: Value) -> Value:
+    def value(self, t: Any) -> Any:
+        """The parameter at a ball of t, or its model from that of t."""
         line = t * arb(self.half) + arb(self.middle)
         return TAYLOR["exp"](line) if self.is_logarithmic else line
 
@@ -87,7 +88,8 @@ def _axis_over(values: arb) -> Axis:
 @lru_cache(maxsize=256)
 def _parameter(axis: Axis, basis: Basis, index: int) -> Value:
     """The model of a parameter whose axis is the variable of some index. Neighbouring cells share most of these."""
-    return axis.value(variable(basis, index))
+    model: Value = axis.value(variable(basis, index))
+    return model
 
 
 class Curve(NamedTuple):

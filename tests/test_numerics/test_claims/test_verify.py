@@ -181,7 +181,7 @@ def test_an_invented_symmetry_is_not_believed(typed):
 
 @pytest.fixture(scope="module")
 def proof():
-    return verify("soft-svm", "error < 1/4", "delta=1..2 mu=1..1.2 tau=1").certificate
+    return verify("soft-svm", "error < 1/4", "delta=1..4 mu=1..2 tau=1").certificate
 
 
 def changed_number(certificate):
@@ -203,7 +203,7 @@ def disowned(certificate):
         lambda c: c.update(cells=[]),
         lambda c: c["cells"].pop(len(c["cells"]) // 2),
         lambda c: c["cells"].__setitem__(0, c["cells"][1]),
-        lambda c: c["box"].update(delta=["0.9999999999999999999999", "2"]),
+        lambda c: c["box"].update(delta=["0.9999999999999999999999", "4"]),
         lambda c: c["box"].update(tau=["1", "2"]),
         lambda c: c["box"].update(tau=["100", "100"]),
         lambda c: c["box"].update(pi1=["7/10", "7/10"]),
@@ -248,7 +248,7 @@ def test_a_cover_with_a_hole_is_no_cover():
 def test_the_time_limit_leaves_the_remaining_cells(monkeypatch):
     ticks = iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
-    result = verify("soft-svm", "error < 0.3", "delta=1..4 mu=1..2 tau=0.5..2", timeout=300)
+    result = verify("soft-svm", "error < 0.3", "delta=1..4 mu=1..2 tau=0.5..2 pi1=0.49..0.51", timeout=300)
     assert (result.verdict, "time limit" in result.message) == ("undecided", True)
     assert result.to_dict()["remaining"][0].keys() == {"delta", "mu", "sigma", "pi1", "tau"}
 

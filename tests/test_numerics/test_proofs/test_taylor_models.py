@@ -9,7 +9,7 @@ import pytest
 from flint import arb, arb_mat
 
 from derive.terms.algebra import simplify
-from derive.terms.parser import filled
+from derive.terms.parser import parse_term
 from derive.terms.precision import working_precision
 from derive.terms.term import Term, number, symbol
 from numerics.compiler.arb_backend import PRIMITIVES
@@ -27,6 +27,12 @@ SMOOTH = [
     *("tan(x/3)", "asin(x/4)", "exp(x) - 1", "log(1 + y)", "floor(y/9)", "x/y", "y^x", "y^(2/3)", "y^(-5/2)", "x^7"),
     *("max(x, y + 9)", "min(x, y + 9)", "piecewise(log(-y), y < 0, x*y)", "(x + y)^2 - x^2 - 2*x*y"),
 ]
+
+
+def parsed(text):
+    """A formula in x and y. The functions that cannot be typed are only ever outermost here."""
+    name, _, rest = text.partition("(")
+    return Term(name, parsed(rest[:-1])) if name in ("asin", "floor") else parse_term(text, NAMES)
 
 
 def compiled(term, primitives):
@@ -60,7 +66,7 @@ def random_model(rng, basis, centre, width, error):
 @pytest.mark.parametrize("term", [*SMOOTH, *range(4)], ids=str)
 def test_a_model_holds_at_random_points(term):
     rng = random.Random(term)
-    term = Term("T", number(term), NAMES["x"]) if isinstance(term, int) else simplify(filled(term, *NAMES.values()))
+    term = Term("T", number(term), NAMES["x"]) if isinstance(term, int) else simplify(parsed(term))
     on_models = compiled(term, TAYLOR)
     on_balls = compiled(term, PRIMITIVES)
     cases = [((1,), 1), ((1,), 8), ((1, 1), 3), ((1, 1, 3), 5), ((1, 1, 1, 1), 7)]
@@ -95,7 +101,7 @@ def test_a_model_says_nothing_where_its_function_is_not_smooth(formula, centre):
     basis = basis_of((1,), 8)
     x = variable(basis, 0) * arb(0.1) + arb(centre)
     with working_precision(64), np.errstate(all="ignore"):
-        model = as_model(basis, compiled(filled(formula, *NAMES.values()), TAYLOR)(x, x + arb(1.5)))
+        model = as_model(basis, compiled(parsed(formula), TAYLOR)(x, x + arb(1.5)))
         assert not model.ball().is_finite()
 
 
