@@ -180,7 +180,7 @@ def _cost_per_feature(problem: ConvexProblem, fit: LinearFit | None, radius: flo
     if fit is None:
         return np.inf
     loss = _loss_per_feature(problem, fit, radius)
-    weights = problem.penalty.snapped(fit.weights, problem.weight_unit)
+    weights = problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur)
     penalties = np.nan_to_num(problem.penalty.value(weights), posinf=0)  # the fit meets any constraint
     if problem.outer is not None:
         loss = problem.outer(loss).value

@@ -34,6 +34,8 @@ class LinearFit(NamedTuple):
     bias: float
     interpolates: bool = False
     """Whether the true fit has no loss at all. The solver only comes close to such a fit."""
+    blur: float = 1e-6
+    """The relative distance from a kink at which the solver may leave a value that belongs on it. It is a heuristic."""
 
 
 class OuterAt(NamedTuple):
@@ -116,7 +118,7 @@ class ConvexProblem:
         arguments = self.arguments(fit)
         values = np.empty(len(self.offset))
         for rows, loss in losses:
-            arguments[rows] = loss.snapped(arguments[rows], self.argument_unit)
+            arguments[rows] = loss.snapped(arguments[rows], self.argument_unit, fit.blur)
             # An infinite loss is a constraint, which the fit meets to within the solver's tolerance.
             values[rows] = np.nan_to_num(loss.value(arguments[rows]), posinf=0)
         return arguments, values

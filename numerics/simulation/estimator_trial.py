@@ -63,7 +63,7 @@ class EstimatorTrial:
         if fit.interpolates:
             arguments = self._at_no_loss(arguments, y)
             loss_values = np.zeros(len(y))
-        arrays, readings = read(problem.penalty.snapped(fit.weights, problem.weight_unit), fit.bias)
+        arrays, readings = read(problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur), fit.bias)
         arrays |= {s.t: arguments, _LOSS: loss_values, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         readings |= _collapse_and_recovery(problem, fit.weights, arrays, generator)
         return readings | self._means(arrays)

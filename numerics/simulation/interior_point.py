@@ -31,6 +31,7 @@ from numerics.support.time_limit import Unsettled, check_deadline
 # These are chosen values, not derived bounds.
 _MOST_STEPS = 150
 _TOLERANCE = 1e-10
+_BLUR = 100 * _TOLERANCE  # of a fit that meets that tolerance; the factor allows for the matrix's condition number
 # If rounding keeps a fit from that tolerance for so many steps after it has met this one, it is accepted.
 _LEAST_TOLERANCE = 1e-7
 _FURTHER_STEPS = 30
@@ -117,7 +118,9 @@ def _minimiser(problem: ConvexProblem, weight: float) -> LinearFit:
         here = program.after_step(here)
         if program.passes(here, _LEAST_TOLERANCE):
             if program.passes(here, _TOLERANCE):
-                return program.fit_at(here)
+                fit = program.fit_at(here)
+                # With an outer function, the search for the weight of the losses adds an error of its own.
+                return fit._replace(blur=_BLUR) if problem.outer is None else fit
             nearly_optimal.append(program.fit_at(here))
         if len(nearly_optimal) > _FURTHER_STEPS or not np.isfinite(here.lengths).all():
             break

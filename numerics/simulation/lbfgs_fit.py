@@ -29,6 +29,7 @@ from numerics.support.time_limit import Unsettled, check_deadline
 # These are chosen values, not derived bounds.
 _RESTARTS = 6
 _GRADIENT_TOLERANCE = 1e-6  # relative to the terms that cancel in the gradient
+_SHARE_OF_RESIDUALS = 1e-3
 _MOST_STEPS = 5000
 _STEPS_BETWEEN_CHECKS = 10
 _VECTORS = 200  # about how many numbers are kept for each sample and each feature
@@ -67,7 +68,8 @@ def fit_by_lbfgs(problem: ConvexProblem) -> LinearFit:
         # The losses' gradient in weight j is Σ_i slope_i·matrix_ij. With absolute values, that sum shows what is small.
         size_of_terms = (np.abs(sample_slopes) @ np.abs(problem.matrix)).max()
         if steepest <= _GRADIENT_TOLERANCE * size_of_terms:
-            return _fit_at(problem, x)
+            fit = _fit_at(problem, x)
+            return fit._replace(blur=min(fit.blur, _finest_detail(problem, fit)))
     raise Unsettled("L-BFGS-B did not converge on a sampled data set; try a larger penalty or fewer features")
 
 
@@ -85,7 +87,14 @@ def fit_in_steps(problem: ConvexProblem, steps: int) -> LinearFit | None:
 
     least, _ = _bounds(problem)
     x = _descended(problem, np.zeros(len(least)), steps, is_done)
-    return _fit_at(problem, x) if is_done(x) else None
+    fit = _fit_at(problem, x)
+    # The check allows errors in proportion to the weights, which may exceed the residuals if there is little noise.
+    return fit if is_done(x) and _finest_detail(problem, fit) >= _GRADIENT_TOLERANCE else None
+
+
+def _finest_detail(problem: ConvexProblem, fit: LinearFit) -> float:
+    """The relative distance that still matters in a fit. Weights that only fit the noise are as small as the t are."""
+    return _SHARE_OF_RESIDUALS * norm_of(problem.arguments(fit)) / problem.argument_unit
 
 
 def _bounds(problem: ConvexProblem) -> tuple[Floats, Floats]:

@@ -115,14 +115,15 @@ class PiecewiseCost:
         ]
         return float(max((rise for rise in rises if np.isfinite(rise)), default=0))
 
-    def snapped(self, values: Floats, unit: float) -> Floats:
+    def snapped(self, values: Floats, unit: float, blur: float) -> Floats:
         """The values, with those next to a breakpoint moved onto it. `unit` is the usual size of a value.
 
-        A solver stops just short of a kink. A weight that should be 0 would otherwise count as selected.
+        A solver stops just short of a kink. A weight that should be 0 would otherwise count as selected. Next
+        to it means within the share `blur` of the largest value.
         """
         for point in self.breakpoints:
-            # Both factors are heuristic allowances for a solver's error. The first serves if all the values are near 0.
-            tolerance = 1e-9 * unit + 1e-6 * np.abs(values).max()
+            # The first term is a heuristic allowance for a solver's error, which serves if all the values are near 0.
+            tolerance = 1e-9 * unit + blur * np.abs(values).max()
             values = np.where(np.abs(values - point) < tolerance, point, values)
         return values
 

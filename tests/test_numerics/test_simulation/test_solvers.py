@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from derive.calculus.convex import read_convex
 from derive.classes.losses import MulticlassLoss
-from numerics.simulation import interior_point
+from numerics.simulation import convex_fit, interior_point
 from numerics.simulation.balance import unbalanced_direction
 from numerics.simulation.clarabel_fit import fit_by_clarabel
 from numerics.simulation.classes_fit import ClassesProblem, fit_classes
@@ -51,7 +51,7 @@ def regression(losses, penalty, samples, intercept=False, noise=1.0):
 
 
 def on_kinks(problem, fit):
-    weights = problem.penalty.snapped(fit.weights, problem.weight_unit)
+    weights = problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur)
     arguments, _ = problem.arguments_and_losses(fit, problem.usual_losses)
     return np.isin(np.concatenate([weights, arguments]), [-1, 0, 1]).tolist()
 
@@ -85,7 +85,26 @@ def test_the_interior_point_method_agrees_with_clarabel(losses, penalty, samples
 def test_a_lasso_with_a_tiny_penalty_selects_as_many_weights_as_there_are_samples():
     problem = regression([SQUARE], ABSOLUTE / 10**10, 20)
     fit, _ = fit_convex(problem)
-    assert np.count_nonzero(problem.penalty.snapped(fit.weights, problem.weight_unit)) == 20
+    assert np.count_nonzero(problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur)) == 20
+
+
+@pytest.mark.parametrize("is_root", [False, True])
+@pytest.mark.parametrize("large", [10, 700])
+def test_a_lasso_with_little_noise_selects_the_same_weights_at_any_scale_of_it(monkeypatch, is_root, large):
+    """Once the noise is far below the signal, the fit's errors are proportional to it."""
+    monkeypatch.setattr(convex_fit, "_LARGE", large)
+    monkeypatch.setattr(convex_fit, "_STEPS_PER_ROW", 100)
+
+    def selected(noise):
+        problem = regression([SQUARE], ABSOLUTE * (sp.S.Half if is_root else noise), 60, noise=float(noise))
+        if is_root:
+            problem = replace(problem, outer=lambda total: OuterAt(np.sqrt(total), 0.5 / np.sqrt(total)))
+        fit, _ = fit_convex(problem)
+        return np.flatnonzero(problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur)).tolist()
+
+    usual = selected(sp.Rational(1, 100))
+    assert len(usual) > 6
+    assert selected(sp.Rational(1, 10**5)) == usual
 
 
 @pytest.mark.parametrize("penalty", [NONE, BOX])
