@@ -141,7 +141,21 @@ def _zero_with(graph: Graph, inner: Node, derivative: Node) -> Node:
             derivative = _zero_with(graph, factor, derivative)
     elif name == "divide":
         return _zero_with(graph, arguments[0], derivative)
+    elif name in ("add", "subtract"):  # a choice, with the spike at its own switching point
+        for choice, rest in (arguments, reversed(arguments)):
+            if graph.operations[choice].name == "select" and _is_spike(
+                graph, rest, graph.operations[choice].arguments[0]
+            ):
+                return _zero_with(graph, choice, derivative)
     return derivative
+
+
+def _is_spike(graph: Graph, node: Node, test: Node) -> bool:
+    """Whether a node is a multiple of spike(test), and so is 0 wherever the test is not."""
+    name, arguments, _ = graph.operations[node]
+    if name in ("multiply", "negate"):
+        return any(_is_spike(graph, factor, test) for factor in arguments)
+    return name == "spike" and arguments == (test,)
 
 
 def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:

@@ -188,6 +188,7 @@ class Encloser:
         self, equations: Equations, formulas: Terms, checks: Terms, axes: Sequence[int], crossing: Crossing | None
     ) -> None:
         self._fading = () if crossing is None else crossing.fading
+        self.formulas = formulas
         self.terms = [*formulas, *checks]
         self.axes = tuple(axes)
         self._axes = len(axes)

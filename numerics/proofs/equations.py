@@ -24,6 +24,7 @@ from derive.terms.balls import POSITIVE, Signs
 from derive.terms.existence import Existence
 from derive.terms.identities import is_zero, sign_of
 from derive.terms.term import MINUS_ONE, ONE, ZERO, Term, minus
+from numerics.proofs.live_branches import OnLiveBranches, Sides, gaps_in
 from numerics.proofs.stored import Stored, Variable
 
 Values = frozenset[tuple[Term, Term]]
@@ -45,11 +46,19 @@ class Equations:
     """Each explicit unknown, in terms of those that are sought and of the explicit ones before it."""
     residuals: Mapping[str, Term]
     """By the equation's name. There are as many as are `sought`."""
+    sides: Sides = frozenset()
+    """The signs that the gaps of some switches, such as the x in abs(x), are taken to have."""
 
     @cached_property
     def simplify(self) -> Simplifier:
         """A simplifier that knows the symbols' signs, and puts in the exact values."""
-        return Simplifier({**self.facts, **self.values})
+        plain = Simplifier({**self.facts, **self.values})
+        return OnLiveBranches(plain, self.sides) if self.sides else plain
+
+    @cached_property
+    def gaps(self) -> list[Term]:
+        """The gaps of the switches in the residuals."""
+        return gaps_in(self.residuals.values())
 
     @cached_property
     def existence(self) -> Existence:
@@ -135,6 +144,13 @@ def equations_with(
     residuals = {name: simplify(_residual(model, name)) for name in implicit if name not in satisfied}
     sought = tuple(u for u in model.unknowns if u.symbol not in values and u.symbol not in explicit)
     return Equations(model, facts, values, sought, explicit, residuals)
+
+
+@lru_cache(maxsize=1024)
+def with_live_residuals(equations: Equations, sides: Sides) -> Equations:
+    """The same system, whose residuals lack the branches that are not taken where some gaps have these sides."""
+    live = OnLiveBranches(equations.simplify, sides)
+    return replace(equations, residuals={name: live(residual) for name, residual in equations.residuals.items()})
 
 
 @lru_cache(maxsize=1024)

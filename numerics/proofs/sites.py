@@ -17,28 +17,33 @@ Then x - 2.1 lies in an interval of negative numbers, which proves the claim on 
 4. The outcome decides a condition from the signs of those balls. It turns to exact algebra where a ball allows both
    answers, as it must where the two sides are equal.
 
+A branch that is not taken on the cell, such as 1 - x in max(0, 1 - x)^(5/2) at x > 1, must not stand in the way. Where
+the parameters alone show that, it is left out of the equations. If the first balls leave the question open, it is asked
+again without the branches that they rule out (see `live_branches`).
+
 A formula is a `Term`, a plain tree of operations. A condition is an `and` or an `or` of *leaves*. A leaf says that the
 formula `leaf.args[0]` is finite, or that its sign is among those in `leaf.value`. So a <= b is the leaf with the
 formula a - b and the signs {-1, 0}.
 """
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from flint import arb
 
-from derive.terms.algebra import Simplifier, holds, parts
-from derive.terms.balls import ANY, NULL, POSITIVE, Signs, signs_of_ball
+from derive.terms.algebra import Simplifier, connect, holds, parts
+from derive.terms.balls import ANY, NULL, POSITIVE, Signs, enclose, signs_of_ball
 from derive.terms.existence import leaves
-from derive.terms.identities import is_zero, sign_of, signs_on, truth
+from derive.terms.identities import is_continuous, is_zero, sign_of, signs_on, truth
 from derive.terms.monotone import signs_by_slopes
 from derive.terms.precision import working_precision
 from derive.terms.term import Term
 from numerics.proofs.cells import Place, place_of
 from numerics.proofs.enclosures import Encloser, Enclosure, Root
-from numerics.proofs.equations import Equations, Values, equations_with, with_symmetries
+from numerics.proofs.equations import Equations, Values, equations_with, with_live_residuals, with_symmetries
+from numerics.proofs.live_branches import Sides, gaps_in, sides_of
 from numerics.proofs.stored import Crossing, Stored
 
 Path = tuple[str, ...]
@@ -49,6 +54,8 @@ Kind = Callable[..., Encloser]
 
 _MOST_SIGN_BITS = 2**14
 """The highest precision at which a constant is evaluated to find its sign."""
+_GAP_BITS = 128
+"""The precision at which a gap in the equations is evaluated on a cell."""
 
 
 class Asked(NamedTuple):
@@ -78,22 +85,27 @@ class Prepared(NamedTuple):
     needs: Term
     asked: list[Asked]
     encloser: Encloser
+    gaps: Sequence[Term] = ()
+    """The gaps of the switches in those terms and conditions."""
 
 
 @lru_cache(maxsize=1024)
 def _prepare(
-    equations: Equations, question: Question, axes: tuple[int, ...], crossing: Crossing | None, kind: Kind
+    system: Equations, question: Question, axes: tuple[int, ...], crossing: Crossing | None, kind: Kind, sides: Sides
 ) -> Prepared:
     """The question simplified, with an encloser for every formula whose value or sign it depends on.
 
     `axes` are the indices of the parameters that have a range on the cell. The model's `requirements` are formulas that
-    must be positive for a root to count. `crossing` and `kind` are as in `Site`.
+    must be positive for a root to count. `crossing` and `kind` are as in `Site`. With `sides`, only the live
+    branches are kept, and a root counts only where the gaps have those sides.
     """
-    model = equations.model
+    model = system.model
+    equations = replace(system, sides=sides) if sides else system
     # A crossing's outputs are used only where the weights' norm is positive, so they may be simplified as if it were.
     view = equations if crossing is None else equations.where_positive(crossing.norm)
     asked = [Asked(view.simplify(term), view.existence.of(term)) for term in question.terms(model, question.subject)]
-    needs = equations.needs(question.varied)
+    on_their_sides = (holds(gap, frozenset([side])) for gap, side in sides)
+    needs = connect("and", [equations.needs(question.varied), *on_their_sides])
     # What is asked, and the requirements, need tight enclosures. For the signs that show existence, plain ones do.
     required = [holds(equations.simplify(requirement), POSITIVE) for requirement in model.requirements]
     open_terms = [term for term in (*(entry.term for entry in asked), *required) if term.op not in ("true", "false")]
@@ -102,8 +114,17 @@ def _prepare(
         formulas.append(crossing.norm)
     conditions = (needs, *(entry.needs for entry in asked))
     checks = [leaf.args[0] for condition in conditions for leaf in leaves(condition) if leaf.args[0] not in formulas]
-    encloser = kind(equations, list(dict.fromkeys(formulas)), list(dict.fromkeys(checks)), axes, crossing)
-    return Prepared(equations, needs, asked, encloser)
+    # An explicit unknown stands for its formula, so a gap in one is continuous only if those formulas are.
+    may_jump = () if all(map(is_continuous, system.explicit.values())) else system.explicit
+    gaps = [gap for gap in gaps_in([*formulas, *checks]) if gap.symbols.isdisjoint(may_jump)]
+    if sides:
+        # The first question's terms stay, so that the root has the same unknowns.
+        first = _prepare(system, question, axes, crossing, kind, frozenset()).encloser
+        formulas = [*first.formulas, *formulas]
+        checks = [*first.terms, *checks]
+    formulas = list(dict.fromkeys(formulas))
+    checks = [check for check in dict.fromkeys([*checks, *gaps]) if check not in formulas]
+    return Prepared(equations, needs, asked, kind(system, formulas, checks, axes, crossing), gaps)
 
 
 @dataclass(frozen=True)
@@ -155,11 +176,20 @@ class Site:
         zeros = {(name, value) for name, value in plain.values.items() if name not in plain.explicit}
         return equations_with(self.model, fixed | zeros | frozenset(exact.items()))
 
-    def prepare(self, exact: Mapping[Term, Term] | None = None) -> Prepared | None:
+    def prepare(self, exact: Mapping[Term, Term] | None = None, sides: Sides = frozenset()) -> Prepared | None:
         """The compiled question, or None if the `exact` values of unknowns do not fit the equations."""
         equations = self.equations(exact)
+        if equations is None:
+            return None
         axes = tuple(axis for axis, (lower, upper) in enumerate(self.ends) if lower is not upper)
-        return None if equations is None else _prepare(equations, self.question, axes, self.crossing, self.kind)
+        if equations.gaps and (axes or self.question.varied):  # only then are they differentiated in a parameter
+            equations = with_live_residuals(equations, self._sides_by_parameters(equations.gaps))
+        return _prepare(equations, self.question, axes, self.crossing, self.kind, sides)
+
+    def _sides_by_parameters(self, gaps: Sequence[Term]) -> Sides:
+        with working_precision(_GAP_BITS):
+            ranges = {name: enclose(lower).union(enclose(upper)) for name, (lower, upper) in self.box.items()}
+            return sides_of({gap: enclose(gap, ranges) for gap in gaps if gap.symbols <= ranges.keys()})
 
 
 @dataclass(frozen=True)
@@ -181,6 +211,18 @@ class Outcome:
     @cached_property
     def is_solved(self) -> bool:
         return self.enclosure.values is not None and self.decide(self.prepared.needs) is True
+
+    @property
+    def is_open(self) -> bool:
+        """Whether something that was asked is left unknown, while no comparison is shown to fail."""
+        answers = []
+        for asked in self.prepared.asked:
+            exists = self.exists(asked.needs)
+            if asked.term.op in ("holds", "true", "false"):
+                answers.append(exists and self.decide(asked.term))
+            elif exists is None or (exists and self.balls[asked.term].is_nan()):
+                answers.append(None)
+        return not self.is_solved or (None in answers and False not in answers)
 
     def exists(self, needs: Term) -> bool | None:
         """Whether a quantity with these needs exists on the whole cell, or nowhere on it; None if neither is shown.
@@ -252,7 +294,16 @@ def attempt(site: Site, root: Root) -> Outcome | None:
 
     Recent results are kept, so that no test is repeated.
     """
-    prepared = site.prepare(root.exact)
+    first = _outcome(site, root, frozenset())
+    if first is None or first.enclosure.values is None:
+        return first
+    sides = sides_of({gap: first.balls[gap] for gap in first.prepared.gaps})
+    second = _outcome(site, root, sides) if sides and first.is_open else None
+    return second if second is not None and second.is_solved else first
+
+
+def _outcome(site: Site, root: Root, sides: Sides) -> Outcome | None:
+    prepared = site.prepare(root.exact, sides)
     if prepared is None or not len(root.centre) == len(root.radius) == prepared.encloser.size:
         return None
     with working_precision(root.bits):

@@ -1,0 +1,95 @@
+"""Formulas without the branches that are not taken on a cell, which is a box of parameter values.
+
+A *switch* changes from one formula to another where some *gap* passes through 0. The gap of abs(g), sign(g), step(g)
+and of the test g > 0 in a piecewise formula is g. That of max(a, b) or min(a, b) is a - b.
+
+Suppose that a gap is continuous, and is positive on the whole cell, or negative: it has a *side*. It then keeps that
+side near each point of the cell. So the switch can be replaced by its live branch, and neither the formula's value nor
+any of its derivatives changes there. For example, on x in 2..3 the gap 1 - x is negative, and max(0, 1 - x)^(5/2)
+becomes 0. Its derivative is then plainly 0, while the chain rule would divide by √0.
+
+Like any simplification, this may give a formula a value where it had none: step(1 - x)·log(1 - x) also becomes 0. The
+condition for a formula to exist is read off the formula as it was typed, so that one still does not exist.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import combinations
+
+from flint import arb
+
+from derive.terms.algebra import Simplifier, apply, multiply, subtract
+from derive.terms.identities import is_continuous
+from derive.terms.term import FALSE, TRUE, ZERO, Term, number
+
+Sides = frozenset[tuple[Term, int]]
+"""Some gaps, each with its sign, which is -1 or 1."""
+
+_MOST_COMPARED = 8
+"""A max or a min with more arguments is left as it is. This only limits the effort."""
+
+
+def _pairs(extremum: Term) -> list[tuple[Term, Term]]:
+    return list(combinations(extremum.args, 2)) if len(extremum.args) <= _MOST_COMPARED else []
+
+
+def gaps_in(terms: Iterable[Term]) -> list[Term]:
+    """The gaps of the switches in some simplified terms, except those that change under a mean or an integral."""
+    gaps = []
+    for switch in Term("add", *terms).find("if", "abs", "sign", "step", "max", "min", "power"):
+        if switch.op == "power":  # its base may become 0, and 0^g switches with g
+            base, exponent = switch.args
+            gaps += [exponent] if exponent.symbols and gaps_in([base]) else []
+        elif switch.op == "if":
+            gaps += [test.args[0] for test in switch.args[0].find("holds")]
+        elif switch.op in ("max", "min"):
+            gaps += [subtract(a, b) for a, b in _pairs(switch)]
+        else:
+            gaps += switch.args
+    return [gap for gap in dict.fromkeys(gaps) if not gap.find("variable", "random", "diff", "inf")]
+
+
+def sides_of(balls: Mapping[Term, arb]) -> Sides:
+    """The sides of those gaps whose balls show one."""
+    return frozenset((gap, side) for gap, ball in balls.items() for side in (-1, 1) if ball * side > 0)
+
+
+class OnLiveBranches(Simplifier):
+    """A simplifier that goes on, after another, to replace each switch whose gap has a side by its live branch."""
+
+    def __init__(self, first: Simplifier, sides: Sides) -> None:
+        self._first = first
+        self._sides = dict(sides)
+        self._live = cache(self._live_branch)
+
+    def __call__(self, term: Term) -> Term:
+        return self._live(self._first(term))
+
+    def _side(self, gap: Term) -> int:
+        """A gap's side, or 0 if it has none. The gap must be continuous once its own switches are replaced."""
+        if gap not in self._sides or not is_continuous(self._live(gap)):
+            return 0
+        return self._sides[gap]
+
+    def _live_branch(self, term: Term) -> Term:
+        arguments = term.args
+        side = self._side(arguments[0]) if arguments else 0
+        match term.op:
+            case "holds" if side:
+                return TRUE if side in term.value else FALSE
+            case "abs" if side:
+                return multiply(number(side), self._live(*arguments))
+            case "sign" if side:
+                return number(side)
+            case "step" if side:
+                return number(max(side, 0))
+            case "power" if self._live(arguments[0]) is ZERO and self._side(arguments[1]) > 0:
+                return ZERO
+            case "max" | "min":
+                wanted = 1 if term.op == "max" else -1
+                beaten = set()
+                for a, b in _pairs(term):
+                    if side := self._side(subtract(a, b)):
+                        beaten.add(b if side == wanted else a)
+                arguments = tuple(argument for argument in arguments if argument not in beaten)
+        return apply(term, list(map(self._live, arguments)))
