@@ -8,8 +8,12 @@ of a polynomial through the nearest values.
 A scan with no crossing looks closer at two kinds of stretch before it widens. In a *dip* the output turns back close to
 its target. At an *edge* it ceases to exist, and may reach its target just before, as the norm of a fit grows without
 bound at a threshold.
+
+A sharp *peak* towards the target is climbed even if a higher crossing is known. It may be far taller than the places on
+its flanks suggest, as the risk is where a fit begins to interpolate.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,6 +37,10 @@ _ZOOMS = 3
 _MOST_DIPS = 4
 """So many stretches are halved in each round, for up to `_HALVINGS` rounds."""
 _HALVINGS = 8
+_HALVINGS_AT_A_PEAK = 32
+"""A slow model gets only `_HALVINGS`."""
+_SHARP = 0.05
+"""A peak is sharp while a neighbour's height differs from its own by this share."""
 _MOST_SINGLE_POINTS = 10
 _CURVE_NODES = 4
 _NEAR_ENOUGH = 3e-4
@@ -70,6 +78,7 @@ def lowest_crossing(space: Space, targets: Targets) -> LowestCrossing:
         if not places:
             continue
         line.scan(places, lambda: target, is_below_all_crossings)
+        _climb_peaks(line, target, is_below_all_crossings)
         found = _crossings(line, target) or _in_dips(line, target) or _next_to_edges(line, target)
         if found:
             first, *others = found
@@ -114,6 +123,28 @@ def _crossings(line: Line, target: float) -> list[Stretch]:
 def _inner_places(line: Line, first: Stop, second: Stop, parts: int) -> list[Value]:
     coordinates = np.linspace(first.coordinate, second.coordinate, parts + 1)[1:-1]
     return list(line.space.along_the_line(coordinates).tolist())
+
+
+def _climb_peaks(line: Line, target: float, matters: Callable[[Stop], bool]) -> None:
+    """Halve the stretches on both sides of the lowest sharp peaks that matter, until none is left."""
+    for _ in range(_HALVINGS if line.space.is_slow else _HALVINGS_AT_A_PEAK):
+        stops = line.stops
+        triples = zip(stops, stops[1:], stops[2:], strict=False)
+        peaks = [three for three in triples if _is_a_sharp_peak(three, target) and matters(three[1])]
+        flanks = [ends for three in peaks[:_MOST_DIPS] for ends in pairwise(three)]
+        line.visit([x for ends in flanks for x in _inner_places(line, *ends, 2)], Effort.BOUNDED)
+        if len(line.stops) == len(stops):
+            return
+
+
+def _is_a_sharp_peak(three: tuple[Stop, Stop, Stop], target: float) -> bool:
+    """Whether the middle one of three neighbouring stops is the nearest to the target, and stands out."""
+    before, top, after = three
+    if not all(stop.has_height for stop in three):
+        return False
+    side = 1 if target > top.height else -1
+    falls = [side * (top.height - stop.height) for stop in (before, after)]
+    return min(falls) > 0 and max(falls) > _SHARP * abs(top.height) > 0
 
 
 def _in_dips(line: Line, target: float) -> list[Stretch]:

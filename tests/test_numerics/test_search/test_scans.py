@@ -189,3 +189,17 @@ def test_a_sharp_peak_gets_a_closer_look_before_it_is_given_up():
     assert float(best["mu"]) == pytest.approx(1.7149225, abs=1e-7)
     around = numerics.sweep("logistic-mixture", {**point, "mu": [1.7149, 1.71495]})
     assert (around["q"] < float(best["q"])).all()
+
+
+def test_a_target_is_met_on_the_narrow_peak_of_a_double_descent():
+    point = {"psi2": 2.4, "sigma": 0.5, "lambda": 1e-6}
+    found = float(numerics.solve_for("random-features", "psi1", {**point, "excess": 20})["psi1"])
+    assert 2.3 < found < 2.4
+    assert float(numerics.solve("random-features", {**point, "psi1": found})["excess"]) == pytest.approx(20, rel=1e-9)
+
+
+def test_a_crossing_on_a_narrow_peak_comes_before_a_plain_one_above_it(typed):
+    model = typed('[outputs]\ny = "x + 1/sqrt((x - 2.4)^2 + 1e-12)"\n[parameters]\nx = "(0, inf)"')
+    # Left of the peak, (1000 - x)·(2.4 - x) is nearly 1.
+    lower_root = (1002.4 - math.sqrt(997.6**2 + 4)) / 2
+    assert float(numerics.solve_for(model, "x", {"y": 1000})["x"]) == pytest.approx(lower_root, abs=1e-8)
