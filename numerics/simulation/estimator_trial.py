@@ -32,12 +32,13 @@ from numerics.simulation.convex_fit import bytes_to_fit, fit_convex, has_other_f
 from numerics.simulation.convex_problem import ConvexProblem, Losses, OuterAt, norm_of
 from numerics.simulation.designs import bytes_with_design, draw_design
 from numerics.simulation.piecewise_cost import PiecewiseCost, compile_convex
-from numerics.simulation.sampler import COLLAPSED, RECOVERED, Arrays, DataSampler, Readings
+from numerics.simulation.sampler import BLURRED, COLLAPSED, RECOVERED, Arrays, DataSampler, Readings
 from numerics.simulation.svm_fit import LabelledSample, separating_norm
 from numerics.support.float64 import Floats
 
 _LOSS = sp.Dummy("loss", real=True)
 _NEXT_TO_NOTHING = 1e-4  # the relative size below which the weights, or their errors, count as zero (a chosen value)
+_LEAST_BLURS = 100  # the errors of the weights can be seen if they are so many times the solver's own
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class EstimatorTrial:
             arguments = self._at_no_loss(arguments, y)
             loss_values = np.zeros(len(y))
         arrays, readings = read(problem.penalty.snapped(fit.weights, problem.weight_unit, fit.blur), fit.bias)
+        readings[BLURRED] = float(_error_of(arrays) < _LEAST_BLURS * fit.blur)
+        if readings[BLURRED]:  # the fit is taken to be exact, and so are its residuals of 0
+            is_zero = np.abs(arguments) < _LEAST_BLURS * fit.blur * problem.argument_unit
+            arguments = np.where(is_zero, 0.0, arguments)
         arrays |= {s.t: arguments, _LOSS: loss_values, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         readings |= _collapse_and_recovery(problem, fit.weights, arrays, generator)
         return readings | self._means(arrays)
@@ -198,15 +203,22 @@ class EstimatorTrial:
         return separating_norm(sample, intercept=problem.column is not None) is not None
 
 
+def _error_of(arrays: Arrays) -> float:
+    """The distance of the fitted weights from the true ones, over the true ones' norm; infinite if there are none."""
+    if s.w0 not in arrays or not np.any(arrays[s.w0]):
+        return math.inf
+    is_observed = np.asarray(arrays.get(s.Lambda, 1.0)) > 0  # a direction with no variance shows nothing of w0
+    errors = np.where(is_observed, arrays[s.w] - arrays[s.w0], 0)
+    return norm_of(errors) / norm_of(arrays[s.w0])
+
+
 def _collapse_and_recovery(
     problem: ConvexProblem, weights: Floats, arrays: Arrays, generator: np.random.Generator
 ) -> Readings:
     """Whether the fitted weights are zero, and whether they are the true ones. Only a unique fit counts."""
     marks = {COLLAPSED: float(norm_of(weights) < _NEXT_TO_NOTHING * problem.weight_unit)}
     if s.w0 in arrays:
-        is_observed = np.asarray(arrays.get(s.Lambda, 1.0)) > 0  # a direction with no variance shows nothing of w0
-        errors = np.where(is_observed, arrays[s.w] - arrays[s.w0], 0)
-        marks[RECOVERED] = float(norm_of(errors) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
+        marks[RECOVERED] = float(_error_of(arrays) < _NEXT_TO_NOTHING)
     if any(marks.values()) and has_other_fits(problem, weights, generator):
         return dict.fromkeys(marks, 0.0)
     return marks

@@ -42,6 +42,8 @@ Readings = dict[Expr, float]
 # Readings that are 1 if the fitted weights are the true ones, and if they are zero.
 RECOVERED = Symbol("recovered")
 COLLAPSED = Symbol("collapsed")
+# A reading that is 1 if the solver cannot tell the fitted weights from the true ones.
+BLURRED = Symbol("blurred")
 
 _FEWEST_TO_STANDARDISE = 5
 _compiled = lru_cache(maxsize=256)(compile_expressions)

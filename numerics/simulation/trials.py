@@ -30,8 +30,10 @@ from mpmath import mp
 from sympy import Expr
 
 from derive.classes.problem import Classes
+from derive.formulas.special import JUMPING
 from derive.limits.phases.existence import SEPARABLE
 from derive.model import Model
+from derive.problems.notation import SampleMean, WeightMean
 from derive.problems.setting import Experiment, Fitter
 from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.evaluators.abilities import Ability
@@ -40,7 +42,7 @@ from numerics.results.simulation import Estimate, Simulation
 from numerics.results.solution import Solution, Status
 from numerics.simulation.estimator_trial import EstimatorTrial
 from numerics.simulation.planning import PlannedRow, plan_row
-from numerics.simulation.sampler import COLLAPSED, RECOVERED, Readings
+from numerics.simulation.sampler import BLURRED, COLLAPSED, RECOVERED, Readings
 from numerics.simulation.svm_trial import REFITTED, SvmTrial
 from numerics.support.arguments import whole_number
 from numerics.support.progress import with_progress
@@ -161,7 +163,27 @@ def _simulate(row: PlannedRow, features: int, trials: int, seed: int, counted: l
     if refitted:
         note = f"LIBSVM stopped short on {refitted} of them, which an interior-point method fitted instead"
         message = f"{message or how_many}; {note}"
-    return replace(result, message=message, values=_estimates(measures, fitted, theory))
+    estimates = _estimates(measures, fitted, theory)
+    if hidden := _hidden_by_blur(measures, fitted, theory):
+        estimates |= {name: Estimate(theory[name], math.nan, math.nan) for name in hidden}
+        note = f"the fits are too near the true weights for the solver to measure {', '.join(hidden)}"
+        message = f"{message}; {note}" if message else note
+    return replace(result, message=message, values=estimates)
+
+
+def _hidden_by_blur(measures: Mapping[str, Expr], fitted: list[Readings], theory: Solution) -> list[str]:
+    """The outputs that the fits cannot measure, since they look exact to the solver, although the limit is not exact.
+
+    A mean of a function that jumps, such as the share of the weights that are not 0, then depends on the unseen errors.
+    """
+    is_exact = theory.phase == "recovered" or theory.values.get("mse") == 0
+    if is_exact or not _count(BLURRED, fitted):
+        return []
+    hidden = []
+    for name, measure in measures.items():
+        if name in theory.values and any(mean.has(*JUMPING) for mean in measure.atoms(SampleMean, WeightMean)):
+            hidden.append(name)
+    return hidden
 
 
 def _run_trials(trial: Trial, trials: int, seed: int) -> list[Readings]:
