@@ -10,7 +10,6 @@ divided by the norm of the weights, and so grow without bound.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -111,14 +110,10 @@ def _multiplied_out(polynomial: Expr) -> Expr:
     return sp.expand(polynomial) if sp.count_ops(polynomial) < _LARGE_POLYNOMIAL else polynomial
 
 
-def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr], Expr]) -> Expr:
+def split_far_moments(expression: Expr, small: Symbol) -> Expr:
     """Replace each moment whose argument has a term in 1/small, and so runs to ±∞ as the symbol `small` falls to 0.
 
-    For a large positive a, the two cases are T(k, -a), which is only a tail, and
-
-        T(k, a) = E (G + a)^k + (-1)^(k + 1)·T(k, -a).
-
-    The caller's `tail(k, a)` gives what is to stand for T(k, -a), such as 0 in the limit.
+    Its tail is dropped. That leaves 0 at -∞, and the polynomial E (G + a)^k at +∞.
     """
 
     def settle(moment: Expr) -> Expr:
@@ -127,10 +122,9 @@ def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr
         side = sign_of(argument.coeff(small, -1))
         if side == 0:
             return T(order, argument)
-        remainder = tail(order, side * argument)
         if side < 0:
-            return remainder
-        return normal_moment(order, argument) + (-1) ** (order + 1) * remainder
+            return sp.S.Zero
+        return normal_moment(order, argument)
 
     return expression.xreplace(
         {moment: settle(moment) for moment in sorted(parts_of(expression, T, Phi), key=sp.default_sort_key)}

@@ -2,7 +2,7 @@
 
 from derive.model.background import FiniteProblem, Origin, Typed
 from derive.model.equations import equation, substitute
-from derive.model.model import ClosedEnds, Crossing, FadingTail, Handover, HasCrossings, Model, ModelSource
+from derive.model.model import ClosedEnds, Crossing, Handover, HasCrossings, Model, ModelSource
 from derive.model.named import Named
 from derive.model.phase import Phase, PhaseKind
 from derive.model.solving import Continuation, OutputMethod, Scope, Symmetry
@@ -13,7 +13,6 @@ __all__ = [
     "ClosedEnds",
     "Continuation",
     "Crossing",
-    "FadingTail",
     "FiniteProblem",
     "Handover",
     "HasCrossings",

@@ -19,8 +19,8 @@ Besides the parameters, the unknowns, the equations and the outputs, the JSON ha
 - "symmetries": the values of a parameter at which an unknown is exactly 0, with the equation that then drops out.
 - "phases": the regions of the parameters in each of which the answer has one form.
 - "boundaries": further models, which compute the thresholds between phases.
-- "crossings": forms of the equations that stay smooth across a threshold at which the weights' "norm" reaches 0.
-  Their "fading" symbols stand for Gaussian tails E max(0, G - distance/norm)^order, which are 0 beyond it.
+- "crossings": the equations at a given size of the fit, with which a proof spans a boundary where that size reaches 0.
+- "handovers": further models, each of which gives the answer in one "phase", or where its "margin" is positive.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -29,9 +29,9 @@ from typing import Any
 from sympy import Basic, Symbol
 
 from derive.formulas.trees import converter
-from derive.model import ClosedEnds, Crossing, Model, Phase, PhaseKind, Symmetry, Variable
+from derive.model import ClosedEnds, Crossing, Handover, Model, Phase, PhaseKind, Symmetry, Variable
 from derive.model.equations import log_ratio
-from derive.model.rewriting import in_closed_form, with_typed
+from derive.model.rewriting import in_closed_form, with_typed, without_margin
 from derive.terms.term import Term, number, symbol
 from derive.terms.text import text_of
 
@@ -186,15 +186,29 @@ class _Writer:
             outputs = self._by_name(typed_outputs(in_closed_form(model, phase)))
         return {"name": phase.name, "kind": str(phase.kind), "condition": condition, "outputs": outputs}
 
-    def crossing(self, model: Model, crossing: Crossing) -> Json:
-        """The equations with which a proof crosses one of the model's phase boundaries."""
+    def for_spanning(self, model: Model) -> Json:
+        """What a proof needs besides if its box spans a boundary: the model's crossings, and any handovers."""
+        found = {"crossings": [self._crossing(model, crossing) for crossing in model.crossings]}
+        if model.answering_handovers:
+            found["handovers"] = list(map(self._handover, model.answering_handovers))
+        return found
+
+    def _crossing(self, model: Model, crossing: Crossing) -> Json:
         terms = {name: term for (name, formula), term in model.typed.formulas.items() if formula == model.outputs[name]}
-        fading = [[self.number(name), tail.order, self.number(tail.distance)] for name, tail in crossing.fading]
         return {
-            "model": self.model(with_typed(crossing.model, terms, model.typed.conditions)),
-            "norm": self.number(crossing.norm),
-            "fading": fading,
+            "near": self.model(with_typed(crossing.near, terms, model.typed.conditions)),
+            "far": self.model(with_typed(crossing.far, terms, model.typed.conditions)),
+            "rise": self.number(crossing.rise),
+            "tails": [[self.number(name), order, self.number(distance)] for name, order, distance in crossing.tails],
+            "fractions": self._listed(crossing.fractions),
         }
+
+    def _handover(self, handover: Handover) -> Json:
+        system = without_margin(handover)
+        written = {"model": self.model(system) | self.for_spanning(system)}
+        if handover.margin is None:
+            return written | {"phase": handover.phase}
+        return written | {"margin": self.number(handover.margin)}
 
 
 def _solved_in_logarithms(model: Model) -> list[str]:
@@ -210,10 +224,8 @@ def _solved_in_logarithms(model: Model) -> list[str]:
 
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:
-    """The model as JSON. Its crossings are needed only by a proof that spans a phase boundary."""
+    """The model as JSON. Its crossings and handovers are needed only by a proof that spans a phase boundary."""
     writer = _Writer(model)
     body = writer.model(model, model.ends)
-    crossings = []
-    if with_crossings:
-        crossings = [writer.crossing(model, crossing) for crossing in model.crossings]
-    return {**body, "crossings": crossings, "formulas": writer.rows}
+    spanning = writer.for_spanning(model) if with_crossings else {"crossings": []}
+    return {**body, **spanning, "formulas": writer.rows}

@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -131,6 +131,11 @@ class Model:
         return () if self.across is None else self.across.crossings
 
     @property
+    def answering_handovers(self) -> tuple[Handover, ...]:
+        """The handovers whose regions have an answer."""
+        return tuple(each for each in self.handovers if each.system is not None and not each.reason)
+
+    @property
     def main_phase(self) -> Phase | None:
         """The phase in which the equations hold, if the model has phases."""
         return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
@@ -190,31 +195,26 @@ class Handover:
     reason: str = ""
 
 
-class FadingTail(NamedTuple):
-    """A Gaussian tail that vanishes faster than any power of the weights' norm, as that norm falls to 0.
-
-    It is the moment E[max(0, G - distance/norm)^order] of a standard normal G for a positive norm, and otherwise 0. So
-    it is smooth at the norm 0, although its formula divides by the norm. A `Crossing` keeps it as a symbol.
-    """
-
-    order: int
-    distance: Expr
-
-
 @dataclass(frozen=True, eq=False)
 class Crossing:
-    """Equations that stay smooth where the weights' norm reaches 0, beyond which the outputs have closed forms.
+    """A model's equations with the *size* of the fit as a last parameter, for a proof that spans a phase boundary.
+
+    The size falls to 0 at the boundary, as the weights' norm does where they collapse. Beyond it, a closed-form phase
+    or a `Handover` with a margin gives the answer. `derive.limits.phases.slices` has the mathematics.
 
     Attributes:
-        model: The equations and the outputs, in unknowns that stay finite there.
-        norm: The unknown that is the norm. A root with a positive norm is the optimum, and any other root shows that
-            the phase is the closed-form one.
-        fading: The symbols that stand for tails in those equations, each with its tail.
+        near: The equations and the outputs, in a form that can be bounded while the size reaches 0.
+        far: The same, in a form that is sharper for a size above 0.
+        rise: A formula at the root of `far`. It is positive at a size above that of the fit, and negative at one below.
+        tails: The symbols of `near` that stand for E max(0, G - distance/size)^order, each with its order and distance.
+        fractions: The symbols that each stand for some number between 0 and 1.
     """
 
-    model: Model
-    norm: Symbol
-    fading: tuple[tuple[Symbol, FadingTail], ...]
+    near: Model
+    far: Model
+    rise: Expr
+    tails: tuple[tuple[Symbol, int, Expr], ...]
+    fractions: tuple[Symbol, ...]
 
 
 class HasCrossings(Protocol):
@@ -222,6 +222,10 @@ class HasCrossings(Protocol):
 
     @property
     def crossings(self) -> tuple[Crossing, ...]: ...
+
+    @property
+    def needs_intercept(self) -> bool:
+        """Whether the boundary is out of reach where a symmetry makes the intercept 0."""
 
 
 class ClosedEnds(Protocol):

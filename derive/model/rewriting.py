@@ -61,6 +61,7 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
         requirements=tuple(substitute(formula, values) for formula in model.requirements),
         source=None,
         handovers=(),
+        across=None,
     )
 
 
@@ -139,14 +140,23 @@ def without_phases(model: Model) -> Model:
 
 
 @lru_cache(maxsize=64)
+def without_margin(handover: Handover) -> Model:
+    """The handover's system, with roots on both sides of the edge of its region."""
+    system = handover.system
+    assert system is not None
+    if handover.margin is None:
+        return system
+    return replace(system, requirements=tuple(each for each in system.requirements if each != handover.margin))
+
+
+@lru_cache(maxsize=64)
 def margin_model(handover: Handover) -> Model:
     """The model that tests whether a point lies in a handover's region.
 
     It is the handover's system with one output, the `margin`, which is positive exactly in that region. The system
     itself requires a positive margin, but here either sign is allowed. In a closed-form phase the margin is undefined.
     """
-    system = handover.system
-    assert system is not None
+    system = without_margin(handover)
     phases = []
     for phase in system.phases:
         if phase.kind is PhaseKind.CLOSED_FORM:
@@ -158,7 +168,6 @@ def margin_model(handover: Handover) -> Model:
         phases=tuple(phases),
         means={},
         typed=Typed(conditions=system.typed.conditions),
-        requirements=tuple(each for each in system.requirements if each != handover.margin),
     )
 
 

@@ -134,7 +134,7 @@ class Collapse:
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
         rescaled = formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias})
         # The minority's inputs are of the order of 1/r deviations from the kink, so their tails are set to 0.
-        return expand_around_moments(split_far_moments(rescaled, _norm, lambda *_: sp.S.Zero))
+        return expand_around_moments(split_far_moments(rescaled, _norm))
 
     @cached_property
     def per_sample(self) -> PerSample:

@@ -34,7 +34,6 @@ from derive.problems import symbols as s
 from derive.problems.setting import Setting
 from derive.svm.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
 from derive.svm.collapse_boundary import collapse_boundary, mu_c
-from derive.svm.crossing import AcrossCollapse
 from derive.svm.separability import separability_threshold
 
 
@@ -50,9 +49,7 @@ class SvmThresholds(Shortcuts):
     def collapse(self, model: Model, potential: Potential) -> tuple[Model, ExactPhase] | None:
         """The model, prepared for vanishing weights, and the collapsed phase; None if the form does not apply.
 
-        The phase consists of the fit that is optimal in it, and of the equations for δ_c. Where it can, the model also
-        gains a *crossing* (`across`): its equations with the powers of the weights' norm factored out. Those stay
-        smooth at the norm 0, so that one proof can cover parameters on both sides of δ_c.
+        The phase consists of the fit that is optimal in it, and of the equations for δ_c.
         """
         setting = potential.setting
         kink = collapsing_kink(setting)
@@ -62,9 +59,6 @@ class SvmThresholds(Shortcuts):
             return None
         intercept = BY_SIZE[major_label] * kink.point  # the larger class's label ±1, times the margin at the kink
         model = self._with_intercept_counted_from(intercept, model, setting)
-        if _has_crossing(setting):
-            crossing = AcrossCollapse(model, kink.point, self.norm, setting.in_parameters(s.sigma))
-            model = replace(model, across=crossing)
         return model, ExactPhase(CandidateFit(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
 
     def _with_intercept_counted_from(self, intercept: Expr, model: Model, setting: Setting) -> Model:
@@ -92,16 +86,3 @@ def _boundary(kink: Joint, setting: Setting) -> Model:
     whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
     isotropic = collapse_boundary(Collapse(kink), setting.own_parameters)
     return reparametrized(isotropic, whitened, setting.parameters)
-
-
-def _has_crossing(setting: Setting) -> bool:
-    """Whether the equations, continued to a negative norm of the weights, still tell which phase a point is in.
-
-    A root with a negative norm must mean that the cost's directional derivative at zero weights is not negative, so
-    that the weights have collapsed. That holds for a loss that is linear past its kink, a quadratic penalty, and
-    isotropic noise.
-    """
-    penalty = setting.convex_penalty
-    is_linear = not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
-    is_isotropic = setting.data.covariates.only_eigenvalue is not None
-    return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic

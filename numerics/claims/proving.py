@@ -17,6 +17,7 @@ from sympy import Expr
 
 from derive.catalogue import is_in_catalogue
 from derive.formulas.expressions import to_sympy
+from derive.formulas.trees import constant_term
 from derive.model import Model, PhaseKind
 from derive.model.interchange import Json
 from derive.model.symmetry import holding_at
@@ -76,7 +77,7 @@ class Prover:
 
         if inner is None:
             return proof
-        if not proof.judge.methods():
+        if not proof.judge.can_vary:
             self._unsettled("a derivative cannot be taken at a closed end, where the model is derived afresh", [box])
             return proof
         found = search(Explorer(proof.judge, model, inner))
@@ -106,9 +107,12 @@ def degenerate_crossing(model: Model, box: Mapping[str, Interval]) -> str:
     """The reason that no proof can succeed, if the box crosses a boundary where the equations degenerate; or else "".
 
     That is so if some corners are in the phase of the equations, and others in a closed-form phase such as exact
-    recovery. The exception is a model with `across`, a form of its equations that stays smooth at the boundary.
+    recovery, and no crossing could be derived.
     """
-    if model.source is None or model.across is not None or not model.unknowns or len(model.phases) < 2:
+    if model.source is None or not model.unknowns or len(model.phases) < 2:
+        return ""
+    cell = {name: (constant_term(ends.lower), constant_term(ends.upper)) for name, ends in box.items()}
+    if model.across is not None and (not _may_cross(model, cell) or model.crossings):
         return ""
     phases = {}
     solver = PointSolver()
@@ -132,9 +136,13 @@ def _fixed(box: Cell) -> dict[str, Expr]:
 
 
 def _may_cross(model: Model, box: Cell) -> bool:
-    """Whether to derive the equations that let a proof cross a phase boundary.
+    """Whether to store what lets a proof cross a phase boundary.
 
-    They take time to derive, and are of no use at a single point, or where a symmetry makes the intercept 0.
+    It takes time to derive, and is of no use at a single point, or where a symmetry keeps the boundary out of reach.
     """
+    if len(_fixed(box)) == len(box):
+        return False
+    if model.across is None:
+        return bool(model.answering_handovers)
     balanced = any(symmetry.unknown.name == "bias" for symmetry in holding_at(model, _fixed(box)))
-    return model.across is not None and not balanced and len(_fixed(box)) < len(box)
+    return not (balanced and model.across.needs_intercept)

@@ -14,7 +14,8 @@ centre.
 Take ridge regression at `lambda=0+`, with δ from 2 to 3 samples per feature. The subject is ordinary least squares,
 which is the limit only for δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject
 does not represent the user's model is relabelled "no solution", and no proof can cover it. A counterexample counts only
-if it lies where the subject applies.
+if it lies where the subject applies. If the box's corners are in different pieces, the subject is the model that hands
+over from one to the other, and the checker solves whichever applies on each cell.
 
 A model is derived with its parameters as symbols, and those formulas may fail at an endpoint of a parameter's domain,
 such as lambda = 0. The model is then *derived again* with that number put in, and the result is valid for that value
@@ -22,27 +23,30 @@ alone, so it cannot serve for a range. The `require` functions check for such ob
 makes the verdict "undecided".
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
 from mpmath import mp
 
 from derive.closed_forms.quantities import with_quantities
-from derive.model import Model, Phase, PhaseKind
-from derive.model.rewriting import ends_at
+from derive.model import Handover, Model, Phase, PhaseKind
+from derive.model.rewriting import ends_at, without_margin
 from derive.terms.text import text_of
 from numerics.answers.point import answer_at
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.ends import model_at_ends, model_with_phases
 from numerics.pieces.limits import require_continuity
 from numerics.pieces.point import solve_point
-from numerics.pieces.select import Piece, Role, select
+from numerics.pieces.select import Piece, Role, piece_at_ends, select
 from numerics.proofs.claims import Claim
 from numerics.results.solution import Status
 from numerics.support.arguments import Point
 from numerics.support.intervals import Interval
+from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 
 _FEW_DIGITS = 6
@@ -54,29 +58,25 @@ class ClaimSubject(NamedTuple):
     Attributes:
         model: The model to give to the proof checker.
         asked: The model that the user asked about.
-        piece: The piece of `asked` that `model` represents, or None if it represents all of it.
+        covered: The models of the pieces of `asked` that `model` represents, or none if it represents all of it.
     """
 
     model: Model
     asked: Model
-    piece: Piece | None = None
+    covered: tuple[Model, ...] = ()
 
     def require_answer_at(self, point: Point, claim: Claim) -> None:
-        """Require that a counterexample lies in the piece.
+        """Require that a counterexample lies in one of the pieces.
 
         Elsewhere it would refute the claim for the wrong equations.
         """
-        if self.piece is None:
+        if not self.covered:
             return
         there = select(self.asked, point)
-        if there.model is not self.piece.model or (self.asked.vanishing and not there.is_same_as(self.piece)):
-            if there.phase_name == self.piece.phase_name:
-                raise Unsettled(
-                    "the box has parts in which the limit is derived in different ways; verify smaller ones"
-                )
-            phase = f"the {there.phase.name} phase" if there.phase else "another phase"
-            raise Unsettled(f"the box crosses into {phase}; find the place with derive boundary, and verify each side")
-        if self.piece.role is Role.LIMIT:
+        if there.model not in self.covered:
+            raise Unsettled("the box has parts that are derived in different ways; verify smaller ones")
+        if there.role is Role.LIMIT:
+            _require_limits(self.asked, point, there, claim)
             _require_sides(self.asked, point, claim)
 
 
@@ -92,10 +92,30 @@ def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Claim
     piece = select(model, centre)
     if piece.role not in (Role.LIMIT, Role.INTERPOLATING):
         return ClaimSubject(_with_its_phases(model, fixed), model)
+    handing = piece_at_ends(model, centre).model
+    is_spanning = _spans_a_handover(model, box, piece, handing)
+    if is_spanning and piece.role is Role.INTERPOLATING:
+        return ClaimSubject(_with_its_phases(model, fixed), model)
     _require_one_derivation(model, box, fixed, piece)
-    if piece.role is Role.LIMIT:
-        _require_limits(model, centre, piece, claim)
-    return ClaimSubject(_where_it_answers(piece, model), model, piece)
+    if piece.role is Role.INTERPOLATING:
+        return ClaimSubject(_interpolating(piece, model), model, (piece.model,))
+    _require_limits(model, centre, piece, claim)
+    limit = handing if is_spanning else piece.model
+    handovers = limit.answering_handovers if is_spanning else ()
+    named = replace(_where_it_answers(limit, handovers), name=f"{model.name} (at {model.vanishing} = 0+)")
+    return ClaimSubject(named, model, (limit, *map(without_margin, handovers)))
+
+
+def _spans_a_handover(model: Model, box: Mapping[str, Interval], piece: Piece, handing: Model) -> bool:
+    """Whether the `piece` at the centre is on one side of a handover of `handing`, and a corner is in another."""
+    systems = [handover.system for handover in handing.answering_handovers]
+    if not systems or piece.model not in (handing, *systems):
+        return False
+    for corner in product(*({ends.lower, ends.upper} for ends in box.values())):
+        with suppress(Unsettled), listening(None):
+            if select(model, dict(zip(box, corner, strict=True))).model is not piece.model:
+                return True
+    return False
 
 
 def _with_its_phases(model: Model, fixed: Point) -> Model:
@@ -158,18 +178,18 @@ def _require_sides(model: Model, point: Point, claim: Claim) -> None:
             raise Unsettled(f"the limit of {text} is not shown to follow from those of its parts")
 
 
-def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:
-    """Whether, in this phase, the piece's model gives the answer of the model that the user asked about."""
-    if piece.role is Role.INTERPOLATING:
-        return phase is piece.phase
-    return piece.model.handover_in(phase) is None  # no other equations take over in that phase
+def _without_answer(phase: Phase) -> Phase:
+    return Phase(phase.name, PhaseKind.NO_SOLUTION, phase.condition, "")
 
 
-def _where_it_answers(piece: Piece, asked: Model) -> Model:
-    """The piece's model, with "no solution" in each phase where it does not represent `asked`, and a name to match."""
-    phases = tuple(
-        phase if _stands_for_the_model(piece, phase) else Phase(phase.name, PhaseKind.NO_SOLUTION, phase.condition, "")
-        for phase in piece.model.phases
-    )
-    where = f"at {asked.vanishing} = 0+" if piece.role is Role.LIMIT else piece.role.name.lower().replace("_", " ")
-    return replace(piece.model, name=f"{asked.name} ({where})", phases=phases, handovers=())
+def _interpolating(piece: Piece, asked: Model) -> Model:
+    """The interpolating fit's model, with "no solution" in every other phase of its own, and a name to match."""
+    phases = tuple(phase if phase is piece.phase else _without_answer(phase) for phase in piece.model.phases)
+    return replace(piece.model, name=f"{asked.name} (interpolating)", phases=phases, handovers=())
+
+
+def _where_it_answers(limit: Model, kept: Sequence[Handover] = ()) -> Model:
+    """A limit's model, with "no solution" wherever other equations take over, and with only the handovers `kept`."""
+    phases = tuple(phase if limit.handover_in(phase) is None else _without_answer(phase) for phase in limit.phases)
+    handovers = tuple(replace(handover, system=_where_it_answers(without_margin(handover))) for handover in kept)
+    return replace(limit, phases=phases, handovers=handovers)

@@ -7,8 +7,9 @@ interval arithmetic. A bad proposal can leave a claim undecided, but cannot make
 - `stored` and `claims` read the model and the claim, and `equations` simplifies the system.
 - `krawczyk`, `offset_graph`, `enclosures` and `sites` enclose a root, and formulas in it, on one cell.
 - `tubes` does that on a wide cell, with `taylor_models`, `taylor_backend` and the guesses of `predictions`.
-- `outcomes` finds the phases that a cell may meet, and `judge` decides the claim there.
 - `missing` and `no_root` show that a formula, or a root, does not exist at a point.
+- `outcomes` finds the phases that a cell may meet, and `methods` covers them all.
+- `judge` decides the claim there, and `edges` helps it with a claim that is tight.
 - `cells`, `branches` and `certificate` join the cells' findings into a verdict.
 - `optimum` and `phase_line` join several claims, their `parts`, into a best value or a list of all boundaries.
 - `reasons`, `statement` and `which_root` only write text for the user.

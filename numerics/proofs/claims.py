@@ -41,9 +41,9 @@ class Claim(NamedTuple):
         return found
 
 
-def _order(term: Term) -> int:
+def order_of(term: Term) -> int:
     """How deeply the term's derivatives nest."""
-    return max((1 + _order(slope.args[0]) for slope in term.find("diff")), default=0)
+    return max((1 + order_of(slope.args[0]) for slope in term.find("diff")), default=0)
 
 
 def read_claim(text: str, is_whole: Mapping[str, bool], outputs: Collection[str]) -> Claim:
@@ -63,6 +63,6 @@ def read_claim(text: str, is_whole: Mapping[str, bool], outputs: Collection[str]
     varied = frozenset(slope.args[1] for slope in whole.find("diff"))
     if not all(name.op == "symbol" and is_whole.get(name.value) is False for name in varied):
         raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
-    if _order(whole) > MAX_ORDER:
+    if order_of(whole) > MAX_ORDER:
         raise InputError(f"diff may be nested {MAX_ORDER} deep; use a lower derivative")
     return Claim(" ".join(text.split()), tuple(chains), varied)

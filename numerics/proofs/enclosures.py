@@ -260,7 +260,10 @@ class Encloser:
         for tail, distance in zip(self._fading, distances, strict=True):
             if not (distance > 0 and norm.is_finite()):
                 return [arb.nan()] * len(self._fading)
-            most = arb(0) if norm <= 0 else truncated_moment(tail.order, -distance.lower() / norm.upper())
+            if tail.order is None:
+                most = arb(1)
+            else:
+                most = arb(0) if norm <= 0 else truncated_moment(tail.order, -distance.lower() / norm.upper())
             tails.append(most.union(arb(0)))
         return tails
 

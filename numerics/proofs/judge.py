@@ -7,29 +7,30 @@ is kept as a `Witness`, from which `check` replays the finding with no search. A
 open.
 
 A model may have phases: regions of the parameters, divided by boundaries, where the answer comes from the equations, or
-from a closed form, or does not exist. For example, the hard-margin SVM has a solution only where delta < delta_star. If
-a model states that its root is unique and exists only in the phase of the equations, then enclosing a root shows that
-the cell is in that phase. Otherwise the boundaries, such as delta_star, are enclosed too, and the claim is judged in
-every phase that they do not rule out.
+from a closed form, or does not exist. For example, the hard-margin SVM has a solution only where delta < delta_star.
+`methods` encloses the answer in every phase that a cell may meet, and the claim is judged in each.
 
 Intervals alone cannot settle a comparison whose sides are equal somewhere. Equality is settled by exact algebra, and a
 claim that is tight at an edge of the cell, such as a*(1 - a) >= 0 on 0..1, by factoring. Where a closed form's slope
-has one sign on the cell, its values at the cell's edges settle the claim. `Outcome.decide` applies those tests.
+has one sign on the cell, its values at the cell's edges settle the claim. `Outcome.decide` applies those tests. For a
+formula in a root, `edges` reduces a tight comparison to one on a face of the cell and one on its slope.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from derive.terms.term import Term, symbol
 from numerics.proofs.cells import Cell
-from numerics.proofs.claims import Claim
+from numerics.proofs.claims import MAX_ORDER, Claim, order_of
+from numerics.proofs.edges import SIDES, claim_on_face, claim_on_slope, face_of
 from numerics.proofs.enclosures import Enclosure, Root
+from numerics.proofs.methods import Method, outcomes_by
 from numerics.proofs.missing import is_missing
 from numerics.proofs.outcomes import Inquiry, Open, Proposer
 from numerics.proofs.reasons import missing_part
 from numerics.proofs.sites import Outcome, Path, Question
-from numerics.proofs.stored import Crossing, Stored
+from numerics.proofs.stored import Stored
 
 
 class Witness(NamedTuple):
@@ -37,13 +38,13 @@ class Witness(NamedTuple):
 
     Attributes:
         cell: The two ends of each parameter.
-        method: The name of one of the `Judge`'s methods.
+        method: How the cell is settled, as `Judge` explains.
         bits: The working precision.
         roots: The approximate root of each system that was solved. The path `()` names the model's own equations.
     """
 
     cell: Cell
-    method: str
+    method: Method
     bits: int
     roots: Mapping[Path, Root]
 
@@ -73,40 +74,32 @@ def _comparisons(model: Stored, claim: Any) -> list[Term]:
 
 @dataclass(frozen=True)
 class Judge:
-    """Judges one claim about one model, a cell at a time, by one of three methods.
+    """Judges one claim about one model, a cell at a time.
 
-    - `root`: where the root is unique and exists only in its own phase, enclosing it settles the phase too.
-    - `phases`: the boundaries are enclosed, and every phase that they do not rule out is covered.
-    - `across N`: for a cell that straddles a boundary beyond which the estimator's weights are exactly 0, and its
-      outputs have closed forms. The usual equations are singular there. So the model's *crossing* number N is solved
-      instead: the same equations in unknowns that stay finite, one of which is the weights' norm. A root with a
-      positive norm is the solution, and a root with a norm ≤ 0 shows that the closed form holds.
+    The method is one of those in `methods`, or `["edge", place, name, side, on_face, on_slope]`. That settles the
+    comparison at some place in the claim from the cell's "lower" or "upper" face along the parameter `name`. Its last
+    two entries are the methods for the two claims to which `edges` reduces it.
 
-    `claim.varied` has the parameters in which the claim takes a derivative, as in diff(error, delta) < 0.
+    `claim.varied` has the parameters in which the claim takes a derivative, as in diff(error, delta) < 0. The roots
+    for a claim that is part of another's proof are kept under a `path` of their own.
     """
 
     model: Stored
     claim: Claim
     where_defined: bool = False
     """Whether the claim is only about the points at which there is a solution and its sides exist."""
+    path: Path = ()
 
     @property
     def question(self) -> Question:
         """What is to be enclosed at each root: the claim's comparisons, in the formulas of that root's own system."""
         return Question(_comparisons, self.claim, self.claim.varied)
 
-    def methods(self) -> dict[str, Crossing | None]:
-        """The methods that apply, by name, each with its crossing if it has one."""
-        model = self.model
-        varied = [parameter for parameter in model.parameters if parameter.symbol in self.claim.varied]
-        if any(parameter.ends[0] is parameter.ends[1] for parameter in varied):  # a domain of one point
-            return {}
-        if not (model.unknowns and model.is_unique):
-            return {"phases": None}
-        methods: dict[str, Crossing | None] = {"root": None, "phases": None}
-        if not self.claim.varied:  # at a boundary a derivative need not exist
-            methods |= {f"across {index}": crossing for index, crossing in enumerate(model.crossings)}
-        return methods
+    @property
+    def can_vary(self) -> bool:
+        """Whether each parameter in which the claim takes a derivative has more than one point in its domain."""
+        varied = (parameter for parameter in self.model.parameters if parameter.symbol in self.claim.varied)
+        return not any(parameter.ends[0] is parameter.ends[1] for parameter in varied)
 
     def replay(self, witness: Witness) -> Finding:
         """Judge a cell again with the roots that its witness records. A system with no unknown needs no root."""
@@ -116,7 +109,7 @@ class Judge:
             witness.cell, witness.method, witness.bits, lambda site: witness.roots.get(site.path, no_unknowns)
         )
 
-    def judge(self, cell: Cell, method: str, bits: int, propose: Proposer) -> Finding:
+    def judge(self, cell: Cell, method: Method, bits: int, propose: Proposer) -> Finding:
         """The finding on a cell, with roots from `propose`.
 
         The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet. The `Inquiry`
@@ -125,9 +118,25 @@ class Judge:
         inquiry = Inquiry(cell, bits, propose)
         unsettled = Finding(Witness(cell, method, bits, inquiry.roots))
         try:
-            outcomes = list(self._outcomes(inquiry, method)) if method in self.methods() else []
+            return self._by(method, inquiry, unsettled)
         except Open as failure:
             return replace(unsettled, obstacle=failure.with_traceback(None))
+
+    def _by(self, method: Method, inquiry: Inquiry, unsettled: Finding) -> Finding:
+        if not self.can_vary:
+            raise Open
+        match method:
+            case ["edge", int(place), str(name), str(side), on_face, on_slope]:
+                if not self.has_edge(inquiry.cell, place, name, side):
+                    raise Open
+                of_face, of_slope = self.from_edge(place, name, side)
+                face = replace(inquiry, cell=face_of(inquiry.cell, name, side))
+                for judge, inner, where in ((of_face, on_face, face), (of_slope, on_slope, inquiry)):
+                    found = judge._by(inner, where, unsettled)
+                    if found.holds is not True:
+                        return replace(unsettled, obstacle=found.obstacle)
+                return replace(unsettled, holds=True)
+        outcomes = outcomes_by(method, inquiry, self.model, self.path, self.question)
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
         if len({finding.holds for finding in findings}) != 1:
             return next((finding for finding in findings if finding.holds is None), unsettled)
@@ -138,32 +147,23 @@ class Judge:
                 return replace(findings[0], enclosure=replace(outcome.enclosure, forms=()))
         return findings[0]
 
-    def _outcomes(self, inquiry: Inquiry, method: str) -> Iterator[Outcome | None]:
-        """The enclosed root in each phase that the cell may meet. None stands for a phase with no solution."""
-        crossing = self.methods()[method]
-        if method == "phases":
-            yield from inquiry.in_each_phase(self.model, (), self.question)
-        elif crossing is None:
-            yield inquiry.solve(self.model, (), self.question)
-        else:
-            yield from self._across(inquiry, method, crossing)
+    def from_edge(self, place: int, name: str, side: str) -> tuple["Judge", "Judge"]:
+        """The judges of the claim on a face, and of the claim on the slope, which together settle one comparison."""
+        edge = (*self.path, f"{place} from {side} {name}")
+        of_face = Judge(self.model, claim_on_face(self.claim, place), path=(*edge, "on face"))
+        of_slope = Judge(self.model, claim_on_slope(self.claim, place, name, side), path=(*edge, "on slope"))
+        return of_face, of_slope
 
-    def _across(self, inquiry: Inquiry, method: str, crossing: Crossing) -> Iterator[Outcome | None]:
-        """The outcomes on a cell that may straddle a boundary, from the root of a crossing.
-
-        Where that root's norm is positive, the root is the solution. Elsewhere the phase with a closed form holds.
-        """
-        outcome = inquiry.solve(crossing.model, (method,), self.question, crossing)
-        norm = outcome.balls[crossing.norm]
-        if not norm <= 0:
-            yield outcome
-        if norm > 0:
-            return
-        closed_forms = [phase for phase in self.model.phases if phase.closed_form is not None]
-        if not closed_forms:
-            raise Open
-        for phase in closed_forms:
-            yield inquiry.solve_in(self.model, phase, (), self.question)
+    def has_edge(self, cell: Cell, place: int, name: str, side: str) -> bool:
+        """Whether a comparison may be settled from a face: the answer there must continue that on the cell."""
+        model = self.model
+        comparisons = self.claim.comparisons
+        parameter = next((each for each in model.parameters if each.name == name), None)
+        if parameter is None or parameter.integer or side not in SIDES or place not in range(len(comparisons)):
+            return False
+        end, _ = face_of(cell, name, side)[name]
+        is_single = model.is_unique or not model.unknowns
+        return is_single and parameter.admits(end) and order_of(comparisons[place]) < MAX_ORDER
 
     def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
         """The finding in one phase. A comparison fails where one of its sides does not exist."""

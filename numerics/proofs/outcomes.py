@@ -119,6 +119,8 @@ class Inquiry:
             return self.solve(model, path, question)
         if phase.closed_form is not None:
             return self.solve(phase.closed_form, (*path, f"in {phase.name}"), question)
+        if phase.kind == "handover":  # `methods` solves the system that takes over
+            raise Open
         return None
 
     def in_each_phase(self, model: Stored, path: Path, question: Question) -> Iterator[Outcome | None]:

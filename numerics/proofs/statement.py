@@ -8,20 +8,21 @@ for each model inside the model:
 
 - a phase's closed form, which replaces the equations in one region of the parameters;
 - a boundary, whose value says where the phase changes;
-- a crossing, which is a form of the equations that stays smooth where the weights' norm reaches 0;
+- a handover, which is a system that gives the answer in one region, as where the fit interpolates;
+- slices and crossings, which are forms of the equations that can be bounded where the fit's size or norm reaches 0;
 - the model for a face of the proof's box of parameters that the main model's domain leaves out, such as λ = 0 for λ in
   (0, ∞). The proofs on those faces are `Proof.ends`, and their lines begin "at the end".
 
-In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A crossing's `fading` terms are the
-moments Tk(-distance/norm), which vanish with the norm and stand as symbols in its equations. An `explicit` unknown is
-one that its own equation gives in terms of the others.
+In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A crossing's `fading` symbols stand
+for moments Tk(-distance/norm), which vanish with the norm, or for fractions. An `explicit` unknown is one that its own
+equation gives in terms of the others.
 """
 
 from collections.abc import Iterator
 
 from derive.terms.text import text_of
 from numerics.proofs.certificate import Proof
-from numerics.proofs.stored import Stored, Variable
+from numerics.proofs.stored import Crossing, Stored, Variable
 
 
 def assumptions(proof: Proof, within: str = "") -> Iterator[str]:
@@ -45,7 +46,7 @@ def _domain(variable: Variable) -> str:
 
 
 def _described(model: Stored, within: str) -> Iterator[str]:
-    """The model's own lines, and then those of its phases, its boundaries and its crossings."""
+    """The model's own lines, and then those of its phases, its boundaries and the systems that span them."""
     yield from (within + line for line in (*_own_lines(model), *_lines_on_integrals(model)))
     for phase in model.phases:
         yield f"{within}phase {phase.name!r} ({phase.kind}) where {' and '.join(map(text_of, phase.relations))}"
@@ -57,9 +58,28 @@ def _described(model: Stored, within: str) -> Iterator[str]:
         across = f"{within}in place of the model, across a boundary ({index}): "
         norm = text_of(crossing.norm)
         yield f"{across}a root with {norm} > 0 is the solution, and any other means a closed-form phase"
-        for tail in crossing.fading:
-            yield f"{across}{text_of(tail.symbol)} = T{tail.order}(-({text_of(tail.distance)})/{norm}), or 0"
-        yield from _described(crossing.model, across)
+        yield from _of_crossing(crossing, across)
+    for index, slices in enumerate(model.slices):
+        sliced = f"{within}at a given size of the fit ({index}): "
+        size = text_of(slices.near.norm)
+        yield f"{sliced}each {size} > 0 has one root, which has the model's outputs if the fit has that size"
+        yield f"{sliced}the fit's size is below one with a rise > 0, and above a lower one with a rise < 0"
+        yield f"{sliced}at the size 0, a closed-form phase or a system with a margin gives the answer"
+        yield f"{sliced}rise = {text_of(slices.rise)}"
+        yield from _of_crossing(slices.near, f"{sliced}down to 0: ")
+        yield from _of_crossing(slices.far, f"{sliced}above 0: ")
+    for handover in model.handovers:
+        where = f"in phase {handover.phase!r}" if handover.margin is None else f"where {text_of(handover.margin)} > 0"
+        yield from _described(handover.system, f"{within}in place of the model, {where}: ")
+
+
+def _of_crossing(crossing: Crossing, within: str) -> Iterator[str]:
+    for name, order, distance in crossing.fading:
+        if order is None:
+            yield f"{within}{text_of(name)} is some number from 0 to 1"
+        else:
+            yield f"{within}{text_of(name)} = T{order}(-({text_of(distance)})/{text_of(crossing.norm)}), or 0"
+    yield from _described(crossing.model, within)
 
 
 def _own_lines(model: Stored) -> Iterator[str]:

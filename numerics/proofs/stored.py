@@ -9,8 +9,8 @@ come from anywhere, so its shape and its size are checked as it is read.
 The file lists every formula once, as a leaf (a name or a number) or as an operation on earlier formulas. For example,
 `["symbol", "q"], ["number", "1"], ["add", 0, 1]` lists q, 1 and q + 1. The rest of the file refers to formulas by their
 positions in that list. A model may have phases, which are regions of the parameters with different kinds of answer. It
-then contains further models: one for each boundary between phases, one for each phase that has a closed form, and one
-for each `Crossing`.
+then contains further models: one for each boundary between phases, one for each phase that has a closed form, and those
+with which a proof spans a boundary (`Slices`, `Handover` and `Crossing`).
 
 T(k, x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A ball is an interval in the library Arb.
 """
@@ -97,8 +97,8 @@ class Variable(NamedTuple):
 class Phase(NamedTuple):
     """A region of the parameters, where all the `relations` hold.
 
-    Its `kind` is "equations", "closed-form" or "no-solution". A `closed_form` is a model with no unknowns, which holds
-    there in place of the equations.
+    Its `kind` is "equations", "closed-form", "no-solution" or "handover". A `closed_form` is a model with no unknowns,
+    which holds there in place of the equations.
     """
 
     name: str
@@ -117,28 +117,54 @@ class Symmetry(NamedTuple):
 
 
 class Fading(NamedTuple):
-    """A Gaussian tail in a crossing's equations, which vanishes as the weights' norm falls to 0.
+    """A symbol in a crossing's formulas, of which only bounds are known.
 
-    The `symbol` stands for T(order, -distance/norm) where the norm is positive, and otherwise for 0.
+    It stands for the Gaussian tail T(order, -distance/norm) where the norm is positive, and otherwise for 0. With no
+    `order`, it stands for some number between 0 and 1.
     """
 
     symbol: Term
-    order: int
-    distance: Term
+    order: int | None
+    distance: Term = ONE
 
 
 class Crossing(NamedTuple):
-    """Equations that stay smooth across the boundary of a closed-form phase, where the weights' norm reaches 0.
+    """Equations that can be bounded where the `norm` of the fit, or of its error, reaches 0 at a phase boundary.
 
-    A soft-margin SVM, for example, has exactly zero weights beyond some sample size. Its usual equations have no root
-    there, so they cannot prove a claim on a box that contains the boundary. These equations can, since they let the
-    norm pass through 0. A root of `model` at which the unknown `norm` is positive is the solution. Any other root shows
-    that the closed-form phase holds. `fading` has the Gaussian tails that stand as symbols in the equations.
+    `fading` has the symbols in them that are neither parameters nor unknowns. In `Slices` the norm is a parameter.
+    In `Stored.crossings` it is an unknown, which passes through 0: a root at which it is positive is the solution, and
+    any other root shows that a closed-form phase holds.
     """
 
     model: "Stored"
     norm: Term
     fading: tuple[Fading, ...]
+
+
+class Slices(NamedTuple):
+    """A model's equations with one set aside, and with the *size* of the fit as a last parameter in its place.
+
+    They have one root at each size above 0. At the fit's own size, that root gives the model's outputs. At the size 0
+    a closed-form phase holds, or a handover with a margin.
+
+    Attributes:
+        near: The equations, in a form that can be bounded while the size reaches 0.
+        far: The same equations, in a form for sizes above 0.
+        rise: A formula at the root of `far`. Where it is positive, the fit's size is lower. Where it is negative, and
+            positive at a higher size, the fit's size is between the two.
+    """
+
+    near: Crossing
+    far: Crossing
+    rise: Term
+
+
+class Handover(NamedTuple):
+    """Another `system` that gives the answer in the `phase` of that name, or else where its root has a `margin` > 0."""
+
+    system: "Stored"
+    phase: str | None
+    margin: Term | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +184,9 @@ class Stored:
         symmetries: Suggestions of unknowns that are exactly 0 at special values of a parameter.
         phases: The regions of the parameters, if there is more than one kind of answer.
         boundaries: The model that computes each boundary which the phases' relations name.
-        crossings: Forms of the equations for use across a phase boundary.
+        slices: The equations at a given size of the fit, for use across a phase boundary.
+        crossings: What serves that purpose in versions 1 and 2 of the format.
+        handovers: The regions in which another system gives the answer.
     """
 
     parameters: tuple[Variable, ...]
@@ -173,7 +201,9 @@ class Stored:
     symmetries: tuple[Symmetry, ...] = ()
     phases: tuple[Phase, ...] = ()
     boundaries: Mapping[str, "Stored"] = field(default_factory=dict)
+    slices: tuple[Slices, ...] = ()
     crossings: tuple[Crossing, ...] = ()
+    handovers: tuple[Handover, ...] = ()
 
     @cached_property
     def counted(self) -> frozenset[Term]:
@@ -278,18 +308,57 @@ def read_model(data: Json) -> Stored:
     Data of the wrong shape raise ValueError, LookupError or TypeError, and too much of them raise OverflowError.
     """
     formulas = _Formulas(data["formulas"])
-    model = _model(data, formulas, outer=None)
-    return replace(model, crossings=tuple(_crossing(entry, formulas, model) for entry in data["crossings"]))
+    return _spanning(data, formulas, outer=None)
+
+
+def _spanning(data: Json, formulas: _Formulas, outer: Sequence[Variable] | None) -> Stored:
+    """A model, with all that lets a proof span its boundaries."""
+    model = _model(data, formulas, outer)
+    handovers = tuple(_handover(entry, formulas, model) for entry in data.get("handovers", ()))
+    handed = {handover.phase for handover in handovers}
+    return replace(
+        model,
+        phases=tuple(Phase(p.name, "handover", p.relations, None) if p.name in handed else p for p in model.phases),
+        slices=tuple(_slices(entry, formulas, model) for entry in data["crossings"] if "rise" in entry),
+        crossings=tuple(_crossing(entry, formulas, model) for entry in data["crossings"] if "rise" not in entry),
+        handovers=handovers,
+    )
+
+
+def _handover(entry: Json, formulas: _Formulas, model: Stored) -> Handover:
+    system = _spanning(entry["model"], formulas, model.parameters)
+    if system.outputs.keys() != model.outputs.keys() or system.parameters != model.parameters:
+        raise ValueError("a handover has other parameters or outputs than its model")
+    if "margin" in entry:
+        return Handover(system, None, formulas.value(entry["margin"]))
+    return Handover(system, str(entry["phase"]), None)
+
+
+def _slices(entry: Json, formulas: _Formulas, model: Stored) -> Slices:
+    name = formulas.symbol(entry["near"]["parameters"][-1]["symbol"])
+    size = Variable(name, (ZERO, INF), is_open=(True, True), integer=False, origin=ZERO, scale=ONE)
+    parameters = (*model.parameters, size)
+    near = _model(entry["near"], formulas, parameters)
+    far = _model(entry["far"], formulas, parameters)
+    fractions = tuple(Fading(formulas.symbol(row), None) for row in entry["fractions"])
+    fading = (*_tails(entry["tails"], formulas), *fractions)
+    for system in (near, far):
+        names = [each.symbol for each in fading] + [each.symbol for each in system.parameters + system.unknowns]
+        if system.parameters != parameters or len(set(names)) < len(names):
+            raise ValueError("a slice has the wrong parameters")
+    return Slices(Crossing(near, name, fading), Crossing(far, name, fractions), formulas.value(entry["rise"]))
 
 
 def _crossing(entry: Json, formulas: _Formulas, model: Stored) -> Crossing:
     smooth = _model(entry["model"], formulas, model.parameters)
-    norm = formulas.symbol(entry["norm"])
-    fading = tuple(
+    return Crossing(smooth, formulas.symbol(entry["norm"]), _tails(entry["fading"], formulas))
+
+
+def _tails(entries: Iterable[Sequence[Any]], formulas: _Formulas) -> tuple[Fading, ...]:
+    return tuple(
         Fading(formulas.symbol(name), _ORDERS_OF_MOMENTS.index(order), formulas.value(distance))
-        for name, order, distance in entry["fading"]
+        for name, order, distance in entries
     )
-    return Crossing(smooth, norm, fading)
 
 
 def _variable(entry: Json, formulas: _Formulas) -> Variable:

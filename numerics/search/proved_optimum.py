@@ -190,7 +190,7 @@ class _Attempt:
         model = model_at_ends(subject.model, space.others)
         self._composer = Composer(model)
         # Where other equations take over, a phase that is stored as having no solution may have one.
-        self._where_defined = subject.piece is None and not (model.handovers or model.vanishing)
+        self._where_defined = not (subject.covered or model.handovers or model.vanishing)
 
     @cached_property
     def _blank(self) -> Optimum:

@@ -32,6 +32,7 @@ from derive.formulas.listed import Count
 from derive.formulas.trees import constant_term
 from derive.model import Model, Phase, Scope
 from derive.model.interchange import Json, model_to_json
+from derive.model.rewriting import without_margin
 from derive.terms.precision import bits_for, working_precision
 from derive.terms.term import NAN, Term
 from numerics.evaluation.programs import Backend
@@ -127,9 +128,10 @@ def cell_at(point: Point) -> Cell:
 
 
 def model_on(model: Model, site: Site) -> Model:
-    """The model, or the one of its boundaries, whose equations a site has."""
+    """The model, or the one of its boundaries or handovers, whose equations a site has."""
     for name in site.path:
-        model = model.boundaries.get(name, model)
+        handed = {f"handover {n}": handover for n, handover in enumerate(model.answering_handovers)}
+        model = without_margin(handed[name]) if name in handed else model.boundaries.get(name, model)
     return model
 
 

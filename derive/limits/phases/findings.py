@@ -61,11 +61,13 @@ class ExactPhase:
         candidate: The fit, with its intercept.
         boundary: The model of the δ above which that fit is the only optimum.
         is_always_optimal: Whether the fit is optimal below the boundary too, as one of many.
+        is_by_constraints: Whether the boundary is where the constraints leave no other fit, whatever its penalty.
     """
 
     candidate: CandidateFit
     boundary: Model
     is_always_optimal: bool = False
+    is_by_constraints: bool = False
 
 
 def is_well_specified(potential: Potential) -> bool:
@@ -178,7 +180,8 @@ def _sharp(candidate: CandidateFit, name: str) -> ExactPhase | None:
         raise NotDerived("collapse is not derived for a constraint that holds the norm")
     # Against a constraint, the penalty's slopes can be scaled freely. If no larger multiple of them helps, they are
     # scaled to 0, which leaves only their unbounded `directions`.
-    if is_cone and not any(map(_widens, of_penalty)):
+    is_by_constraints = is_cone and not any(map(_widens, of_penalty))
+    if is_by_constraints:
         if not (candidate.is_truth or all(slopes.holds_zero for slopes in of_penalty)):
             raise NotDerived("the penalty's slope at zero weights may offset the labels' pull on them")
         tangent = replace(tangent, weights=[(case, slopes.directions) for case, slopes in tangent.weights])
@@ -186,7 +189,7 @@ def _sharp(candidate: CandidateFit, name: str) -> ExactPhase | None:
     boundary = tangent.boundary(name, is_threshold)
     if tangent.has_bias:
         boundary = _never_unless(boundary, holds_the_intercept(tangent))
-    return ExactPhase(candidate, boundary)
+    return ExactPhase(candidate, boundary, is_by_constraints=is_by_constraints)
 
 
 def _require_zero_null_weights(potential: Potential) -> None:

@@ -46,6 +46,7 @@ from derive.limits.phases.existence import (
 )
 from derive.limits.phases.findings import ExactPhase
 from derive.limits.phases.shortcuts import Shortcuts
+from derive.limits.phases.slices import AcrossExactFit, AcrossInterpolation
 from derive.limits.phases.symbols import delta_c, delta_star
 from derive.limits.phases.tangent import constant_boundary
 from derive.limits.potential import Potential, potential_of
@@ -123,6 +124,7 @@ def with_phases(
         if found.is_always_optimal:
             return _always_optimal(model, setting, exact)
         special.append(exact)
+        model = replace(model, across=AcrossExactFit(model, found))
     special += _phases_without_solution(finder, setting, shortcuts)
 
     doubts = finder.doubts
@@ -236,8 +238,9 @@ def with_interpolating(
         ("The cost is convex, so a fit is optimal if its multipliers lie in the subdifferential.",), is_long=True,
     )  # fmt: skip
     margin = bound - s.q_hat
-    exact = replace(exact, phases=tuple(phases), requirements=(*exact.requirements, margin))
-    return replace(model, handovers=(Handover(exact, margin=margin),), steps=(*model.steps, step))
+    exact = replace(exact, phases=tuple(phases), requirements=(*exact.requirements, margin), across=None)
+    handovers = (Handover(exact, margin=margin),)
+    return replace(model, handovers=handovers, steps=(*model.steps, step), across=AcrossInterpolation(model))
 
 
 def _with_boundaries(model: Model, setting: Setting, phases: list[Phase], special: list[_SpecialPhase]) -> Model:

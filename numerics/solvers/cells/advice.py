@@ -34,7 +34,11 @@ def closeness_of(finding: Finding) -> float:
     # The `obstacle` says what left the cell undecided, and its `outcome` is the checker's failed attempt.
     if finding.obstacle is None or finding.obstacle.outcome is None:
         return 0.0
-    outcome = finding.obstacle.outcome
+    return margin_at_centre(finding.obstacle.outcome)
+
+
+def margin_at_centre(outcome: Outcome) -> float:
+    """The same for the comparisons that were asked of one root."""
     at_centre = dict(zip(outcome.prepared.encloser.terms, outcome.enclosure.at_centre, strict=False))
     margins = []
     for term, _ in outcome.prepared.asked:

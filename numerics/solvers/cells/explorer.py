@@ -30,9 +30,11 @@ from numerics.proofs.certificate import interior
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.sites import Outcome, Path
 from numerics.solvers.cells.advice import blame_for, closeness_of
-from numerics.solvers.cells.curved import may_be_singular, needs_two_cuts
-from numerics.solvers.cells.guessing import Guesser, Memory, first_settled
+from numerics.solvers.cells.choosing import settled
+from numerics.solvers.cells.curved import needs_two_cuts
+from numerics.solvers.cells.guessing import Guesser, Memory
 from numerics.solvers.cells.splitting import halves, middle, shrinkage
+from numerics.solvers.cells.ties import TieSearch
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.point import PointSolver
 from numerics.solvers.system import system_for
@@ -135,6 +137,13 @@ class Explorer:
     def _is_nested(self) -> bool:
         return system_for(self.model, Precision.FIXED).dimension > 1
 
+    @cached_property
+    def _ties(self) -> TieSearch:
+        return TieSearch(self.judge, self.box, self._afresh)
+
+    def _afresh(self) -> Guesser:
+        return Guesser(self.model, {}, self.first_bits, self._solver)
+
     @property
     def first_bits(self) -> int:
         return _FIRST_NESTED_BITS if self._is_nested else _FIRST_BITS
@@ -162,7 +171,7 @@ class Explorer:
         """Try one cell and record what is found. Gives its halves, if it needs any, and their closeness."""
         self._found.cells_tried += 1
         is_point = all(lower is upper for lower, upper in task.cell.values())
-        if task.depth == 0 and not is_point and any(map(self._refutes, self._corners(task.cell))):
+        if task.depth == 0 and not is_point and any(map(self._refutes, self._suspects())):
             return [], 0
         attempt = self._at_point(task.cell, task.memories) if is_point else self._attempt(task)
         finding = attempt.finding
@@ -177,7 +186,9 @@ class Explorer:
         if not is_point and closeness <= 0 and self._refutes(self._centre(task.cell)):
             return [], 0
         misses = task.misses + 1 if guesser.failure else 0
-        parts = [] if misses > _MOST_MISSES else self._parts(task.cell, attempt)
+        parts = []
+        if misses <= _MOST_MISSES:
+            parts = self._ties.halves(finding) or self._parts(task.cell, attempt)
         if not parts:
             if not is_point and any(map(self._refutes, self._corners(task.cell))):
                 return [], 0
@@ -200,18 +211,10 @@ class Explorer:
         may_search = task.depth % _SEARCH_EVERY == 0
         tried = self._found.cells_tried
         guesser = Guesser(self.model, task.memories, task.bits, self._solver, may_search, tried, exactly)
-        return _Attempt(first_settled(self.judge, task.cell, self._methods(guesser), guesser), guesser)
-
-    def _methods(self, guesser: Guesser) -> Iterator[str]:
-        """The judge's methods of proof that may still succeed, given what the earlier ones found.
-
-        Once the model's own root has been tried, only a *crossing* can do better, and only if that root was not
-        enclosed and may be singular nearby. A crossing has equations that stay smooth across a phase boundary.
-        """
-        for method, crossing in self.judge.methods().items():
-            own = guesser.outcomes.get(())
-            if own is None or (crossing is not None and may_be_singular(own.enclosure)):
-                yield method
+        finding = settled(self.judge, task.cell, guesser)
+        if finding.holds is None:
+            finding = self._ties.from_edges(finding, guesser)
+        return _Attempt(finding, guesser)
 
     def _at_point(self, cell: Cell, memories: Mapping[Path, Memory]) -> _Attempt:
         """Try a single point at rising precision. After the first try, exact values go into the formulas."""
@@ -240,6 +243,13 @@ class Explorer:
 
     def _centre(self, cell: Cell) -> dict[str, Term]:
         return {p.name: middle(*cell[p.name], p.integer, geometric=False) for p in self.judge.model.parameters}
+
+    def _suspects(self) -> Iterator[dict[str, Term]]:
+        """The points of the box at which a claim is likeliest to fail, or a strict one to be an equality."""
+        corners = list(self._corners(self.box))
+        yield from corners
+        for point in self._ties.special_points(with_faces=not corners):
+            yield {name: value for name, (value, _) in point.items()}
 
     def _corners(self, cell: Cell) -> Iterator[dict[str, Term]]:
         distinct_ends = [dict.fromkeys(pair) for pair in cell.values()]

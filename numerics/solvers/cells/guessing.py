@@ -21,24 +21,29 @@ Arb's intervals, and a `Place` is a cell's middle and offsets Δ as balls. The c
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from flint import arb, arb_mat, ctx
-from sympy import Expr
+from sympy import Expr, S
 
 from derive.formulas.expressions import to_sympy
-from derive.model import Model, PhaseKind
+from derive.model import Crossing, Model, PhaseKind, Scope
+from derive.model.rewriting import with_values
 from derive.terms.precision import magnitude_bits, working_precision
 from derive.terms.term import Term
 from numerics.proofs.cells import Cell, Place
 from numerics.proofs.enclosures import Encloser, Enclosure, Root
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.krawczyk import Balls
+from numerics.proofs.methods import Method
 from numerics.proofs.sites import Outcome, Path, Site, attempt
 from numerics.solvers.cells.curved import curved_root, short_bound
 from numerics.solvers.cells.splitting import middle
+from numerics.solvers.coordinates import Precision
 from numerics.solvers.exact_unknowns import exact_unknowns, system_of
 from numerics.solvers.locate import locate_root
 from numerics.solvers.point import PointSolver, model_on
+from numerics.solvers.system import System
 from numerics.support.time_limit import OutOfTime, Unsettled
 
 # Newton steps from a larger cell's prediction, and from any other start.
@@ -198,8 +203,8 @@ class Guesser:
         equations = site.equations()
         if self.model is None or equations is None:
             return None
-        if site.crossing is not None:  # Newton's method starts with every unknown's coordinate at 0
-            return _polish(encloser, place, [], _COLD_STEPS) if self.may_search else None
+        if site.crossing is not None:
+            return self._of_slices(site, encloser, place) if self.may_search else None
         model = model_on(self.model, site)
         point = self._point(site)
         try:
@@ -214,8 +219,37 @@ class Guesser:
             return None
         return _polish(encloser, place, start, _COLD_STEPS)
 
+    def _of_slices(self, site: Site, encloser: Encloser, place: Place) -> list[arb] | None:
+        """The root of a crossing, by Newton's method from the coordinates 0, or else from many starts."""
+        assert self.model is not None
+        centre = _polish(encloser, place, [], _COLD_STEPS)
+        if centre is not None or encloser.dimension:
+            return centre
+        try:
+            start, _ = locate_root(
+                _slice_system(model_on(self.model, site), site), list(self._point(site).values()), None
+            )
+        except OutOfTime:
+            raise
+        except Unsettled:
+            return None
+        return _polish(encloser, place, start, _COLD_STEPS)
 
-def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Guesser) -> Finding:
+
+def _slice_system(model: Model, site: Site) -> System:
+    """The numerical solver's system for the slices that a site's path names."""
+    (crossing,) = (each for n, each in enumerate(model.crossings) if f"slices {n}" in site.path)
+    return _system_of_crossing(crossing)
+
+
+@lru_cache(maxsize=16)
+def _system_of_crossing(crossing: Crossing) -> System:
+    """The `far` equations with no remainders. With the scope of a local root, the solver tries random starts."""
+    plain = with_values(crossing.far, dict.fromkeys(crossing.fractions, S.Zero))
+    return System(replace(plain, scope=Scope.LOCAL_ROOT), Precision.ANY)
+
+
+def first_settled(judge: Judge, cell: Cell, methods: Iterable[Method], guesser: Guesser) -> Finding:
     """The finding of the first method of proof that settles the cell; or else the first finding, for its advice.
 
     The `judge` is the checker, and a finding says whether the claim holds on the cell, fails there or is undecided.

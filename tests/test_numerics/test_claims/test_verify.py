@@ -71,7 +71,7 @@ def verify(model, claim, box, **options):
         ("hard-svm", "error0 == error1 and margin*q0 == 1 and bias >= 0", "delta=1..2 mu=1", "proved"),
         ("hard-svm", "error0 < error1", "delta=1..2 mu=1", "refuted"),
         ("hard-svm", "1 <= delta <= 2", "delta=1..2 mu=1", "proved"),
-        ("hard-svm", "error0 >= error1", "delta=1 mu=1 pi1=0.5..0.6", "undecided"),
+        ("hard-svm", "error0 >= error1", "delta=1 mu=1 pi1=0.5..0.6", "proved"),
         # Other kinds of model.
         ("ridge-iid-l2", "l2_error < v", "v=1..2 m=2..1000000 k=0..2", "proved"),
         ("ridge-iid-l2", "l2_error < v/10", "v=1 m=10..1000 k=1", "refuted"),

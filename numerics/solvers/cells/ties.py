@@ -1,0 +1,160 @@
+"""The search for the faces of a cell at which a claim is tight, and for a proof that starts from one of them.
+
+A cell is a box of parameter values, and a comparison is *tight* where its two sides are equal. Intervals cannot settle
+a cell that touches such a place. The proof checker then accepts a proof in two parts (see `numerics.proofs.edges`): the
+comparison holds on a face of the cell, and its slope from that face has the right sign.
+
+A tie is looked for on the faces of the whole box, and at each value of a parameter that the model lists as a symmetry,
+such as equal classes. Cells are cut at the latter. A face is tested at its centre and its corners, and each of those
+points once for the whole search.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import product
+
+from derive.terms.term import Term, minus, number
+from numerics.proofs.cells import Cell, compare
+from numerics.proofs.claims import Claim
+from numerics.proofs.edges import SIDES, claim_on_face, face_of
+from numerics.proofs.enclosures import Root
+from numerics.proofs.judge import Finding, Judge
+from numerics.proofs.methods import Method
+from numerics.proofs.sites import Path, Site
+from numerics.solvers.cells.choosing import settled
+from numerics.solvers.cells.guessing import Guesser
+from numerics.solvers.cells.splitting import middle
+
+_TIE = number(Fraction(1, 2**30))
+"""Sides that are closer than this are suspected to be equal."""
+
+
+@dataclass
+class _Proposals:
+    """Roots from a guesser, and on the `exact_paths` from one that also finds the unknowns that are plain fractions."""
+
+    plain: Guesser
+    exact: Guesser
+    exact_paths: set[Path] = field(default_factory=set)
+
+    def __call__(self, site: Site) -> Root | None:
+        return self.exact(site) if site.path in self.exact_paths else self.plain(site)
+
+
+def _doubted(finding: Finding, judge: Judge) -> int | None:
+    """The place in the claim of the comparison that left a cell open, if its sides are allowed to be equal."""
+    obstacle = finding.obstacle
+    if obstacle is None or obstacle.outcome is None or obstacle.outcome.site.question != judge.question:
+        return None
+    terms = [asked.term for asked in obstacle.outcome.prepared.asked]
+    if obstacle.doubt not in terms:
+        return None
+    place = terms.index(obstacle.doubt)
+    return None if judge.claim.comparisons[place].op in ("<", ">") else place
+
+
+@dataclass
+class TieSearch:
+    """The search for one claim on the whole `box`. `afresh` makes a guesser that remembers nothing."""
+
+    judge: Judge
+    box: Cell
+    afresh: Callable[[], Guesser]
+    _tested: dict[tuple[Claim, tuple[Term, ...]], bool] = field(default_factory=dict)
+
+    def special_points(self, with_faces: bool) -> Iterator[Cell]:
+        """The centre of each cut through the box at a symmetry, and of each of its faces if those are wanted."""
+        for name, (lower, upper) in self.box.items():
+            if with_faces and lower is not upper:
+                yield from (self._centre_with(name, end) for end in (lower, upper))
+        yield from (self._centre_with(*cut) for cut in self._symmetries_in(self.box))
+
+    def halves(self, finding: Finding) -> list[Cell]:
+        """The two parts of an open cell that has a tie inside it at a symmetry; none for any other cell."""
+        cell = finding.witness.cell
+        place = _doubted(finding, self.judge)
+        for name, value in self._symmetries_in(cell):
+            if place is not None and self._is_tie(self.judge, place, self._centre_with(name, value)):
+                lower, upper = cell[name]
+                return [{**cell, name: (value, upper)}, {**cell, name: (lower, value)}]
+        return []
+
+    def from_edges(self, finding: Finding, guesser: Guesser) -> Finding:
+        """The finding on an open cell by a proof from its tight faces, or else one that shows what to halve."""
+        exact = replace(guesser, exactly=True, memories={}, outcomes={}, _done={})
+        return self._from_edges(self.judge, finding, _Proposals(guesser, exact))
+
+    def _from_edges(self, judge: Judge, finding: Finding, propose: _Proposals) -> Finding:
+        cell, method, bits, _ = finding.witness
+        place = _doubted(finding, judge)
+        if place is None:
+            return finding
+        advice = finding
+        for name, side in self._tight_faces(judge, place, cell):
+            of_face, of_slope = judge.from_edge(place, name, side)
+            on_face = self._on_face(of_face, face_of(cell, name, side), method, propose)
+            if not on_face.holds:
+                continue
+            on_slope = self._settled(of_slope, cell, method, propose)
+            edge = ["edge", place, name, side, on_face.witness.method, on_slope.witness.method]
+            found = judge.judge(cell, edge, bits, propose)
+            if found.holds:
+                return found
+            if found.obstacle is not None and found.obstacle.outcome is not None:
+                advice = found
+        return advice
+
+    def _settled(self, judge: Judge, cell: Cell, method: Method, propose: _Proposals) -> Finding:
+        """The finding by a method, with proofs from edges for any comparisons that it leaves open."""
+        finding = judge.judge(cell, method, propose.plain.bits, propose)
+        return finding if finding.holds is not None else self._from_edges(judge, finding, propose)
+
+    def _on_face(self, judge: Judge, face: Cell, method: Method, propose: _Proposals) -> Finding:
+        """The finding on a face, where a tie may need the exact values of some unknowns."""
+        finding = judge.judge(face, method, propose.plain.bits, propose)
+        if _doubted(finding, judge) is None:
+            return finding
+        propose.exact_paths.add(judge.path)
+        exactly = judge.judge(face, method, propose.plain.bits, propose)
+        if exactly.holds:
+            return exactly
+        propose.exact_paths.remove(judge.path)
+        return self._from_edges(judge, finding, propose)
+
+    def _tight_faces(self, judge: Judge, place: int, cell: Cell) -> Iterator[tuple[str, str]]:
+        """The faces of a cell on which a comparison seems to be an equality somewhere."""
+        special = {(name, end) for name, ends in self.box.items() for end in ends} | set(self._symmetries_in(self.box))
+        for parameter, side in product(judge.model.parameters, SIDES):
+            name = parameter.name
+            face = face_of(cell, name, side)
+            end, _ = face[name]
+            if face == cell or (name, end) not in special or not judge.has_edge(cell, place, name, side):
+                continue
+            ends = ([value for value in dict.fromkeys(face[key]) if (key, value) in special] for key in face)
+            corners = ({key: (end, end) for key, end in zip(face, values, strict=True)} for values in product(*ends))
+            if any(self._is_tie(judge, place, point) for point in (self._centre_with(name, end), *corners)):
+                yield name, side
+
+    def _symmetries_in(self, cell: Cell) -> Iterator[tuple[str, Term]]:
+        """The special values of the parameters that are strictly inside their ranges on a cell."""
+        for symmetry in self.judge.model.symmetries:
+            name = symmetry.parameter.value
+            lower, upper = cell[name]
+            if compare(lower, symmetry.value) < 0 < compare(upper, symmetry.value):
+                yield name, symmetry.value
+
+    def _centre_with(self, name: str, value: Term) -> Cell:
+        """The box's centre, with one parameter at another value."""
+        centre = {p.name: middle(*self.box[p.name], p.integer, geometric=False) for p in self.judge.model.parameters}
+        return {key: (end, end) for key, end in (centre | {name: value}).items()}
+
+    def _is_tie(self, judge: Judge, place: int, point: Cell) -> bool:
+        """Whether the sides of a comparison are very close at a point."""
+        alone = claim_on_face(judge.claim, place)
+        key = (alone, tuple(value for value, _ in point.values()))
+        if key not in self._tested:
+            gap = Term("abs", minus(*judge.claim.comparisons[place].args))
+            close = Judge(judge.model, alone._replace(chains=(((gap, _TIE), ("<",)),)))
+            self._tested[key] = settled(close, point, self.afresh()).holds is True
+        return self._tested[key]
