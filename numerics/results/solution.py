@@ -151,12 +151,15 @@ class Solution(AsJson, Tabular, Certified):
         """The solution with the remarks in front of its message."""
         return replace(self, message="; ".join(filter(None, (*remarks, self.message))))
 
+    def with_remarks_after(self, *remarks: str) -> "Solution":
+        """The solution with the remarks at the end of its message."""
+        return replace(self, message="; ".join(filter(None, (self.message, *remarks))))
+
     def leaving_out(self, names: Sequence[str]) -> "Solution":
         """The solution with a remark on the outputs that it lacks."""
         if not names:
             return self
-        message = "; ".join(filter(None, (self.message, _why_left_out(names))))
-        return replace(self, left_out=tuple(names), message=message)
+        return replace(self, left_out=tuple(names)).with_remarks_after(_why_left_out(names))
 
     def unless_failed(self) -> "Solution":
         """This solution, if it is solved. Otherwise `NoSolution` or `Undecided` is raised."""

@@ -9,6 +9,9 @@ some point, the *rival*, which leads to one of three things:
   formula for the cost, such as 0 where a signal is recovered.
 - Failing that, the costs are compared with more digits.
 
+A root usually runs off to infinity where the solution ceases to exist, and cannot be enclosed there. If the range has
+such a place, the proof stops just short of it, and the result names the range that is proved.
+
 If no proof is found in time, the result keeps what was proved of the place itself, and says why there is no more.
 """
 
@@ -37,15 +40,19 @@ from numerics.evaluators.choice import require
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.ends import model_at_ends
 from numerics.pieces.select import select
+from numerics.proofs.cells import compare
 from numerics.proofs.certificate import Invalid, Proof, faces, read_constant
 from numerics.proofs.claims import read_claim
 from numerics.proofs.optimum import SIGNS, Optimum
 from numerics.proofs.which_root import which_root
+from numerics.results.boxes import written
 from numerics.results.solution import Best, Solution, Status
+from numerics.search.phase_changes import changes_along
 from numerics.search.surroundings import Place, Surroundings, TooFewDigits, length_at, rounded
 from numerics.search.tuning import Tuning, with_parameters
 from numerics.solvers.point import PointSolver, cell_at
 from numerics.support.arguments import DEFAULT_DIGITS
+from numerics.support.decimals import significant
 from numerics.support.exact import exact_to_float
 from numerics.support.intervals import Interval
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting, time_limit
@@ -59,6 +66,7 @@ _MOST_MOVES = 40
 _CORE_SHARES = (1, sp.Rational(1, 8), sp.Rational(1, 64), sp.Rational(1, 4096))
 _MOST_CORE_CELLS = 3
 """A cell with second derivatives is costly, so a narrower core is better than one with more cells."""
+_HAIR_DIGITS = 4
 _MOST_ZOOMS = 24
 _ZOOM = 16
 
@@ -80,10 +88,9 @@ def proved_best(tuning: Tuning, found: Solution, search: Search, seconds: float)
     rival = None
     try:
         with time_limit(seconds), interrupting():
-            attempt = _Attempt(tuning)
             for _ in range(_MOST_MOVES):
                 try:
-                    return attempt.proved(found)
+                    return _as_far_as_it_is_solved(tuning, found)
                 except _Beaten as beaten:
                     rival = beaten.place
                     found = _bottom_of_the_dip(tuning, beaten, search)
@@ -93,8 +100,46 @@ def proved_best(tuning: Tuning, found: Solution, search: Search, seconds: float)
         if rival is not None:
             where = tuning.space.described([rival[free] for free in goal.free])
             raise Unsettled(f"the {goal.best} found is near {where}, but it could not be located") from None
-        remark = f"no proof for the whole range was found: {reason}"
-        return replace(found, best=Best.FOUND, message="; ".join(filter(None, (found.message, remark))))
+        return replace(found, best=Best.FOUND).with_remarks_after(f"no proof for the whole range was found: {reason}")
+
+
+def _as_far_as_it_is_solved(tuning: Tuning, found: Solution) -> Solution:
+    """The solution with its proof for the whole range; or else with a remark on the part for which it is proved."""
+    goal = tuning.goal
+    solved = _solved_part(tuning, found)
+    if solved is None:
+        return _Attempt(tuning).proved(found)
+    (free,) = goal.free
+    narrower = replace(tuning, goal=replace(goal, intervals={free: solved}))
+    _Attempt(narrower).proved(found)
+    proved = f"it is proved to be the {goal.best} for {free.name} in {written(solved.lower)}..{written(solved.upper)}"
+    remark = f"{proved}, which stops just short of where the solution ceases to exist"
+    return replace(found, best=Best.FOUND).with_remarks_after(remark)
+
+
+def _solved_part(tuning: Tuning, found: Solution) -> Interval | None:
+    """The part of one real interval round the place that has solutions, less a hair. None stands for all of it."""
+    space = tuning.space
+    (free, interval), *more = tuning.goal.intervals.items()
+    inside = [end for end in (interval.lower, interval.upper) if contains(free.domain, end, strictly=True)]
+    if more or free.integer or all(select(space.model, space.point([end])).has_solution for end in inside):
+        return None
+    lower = interval.lower
+    upper = interval.upper
+    for change in changes_along(space.model, free, space.others, interval, Request(_HAIR_DIGITS + 2)).boundaries:
+        value = exact_value(significant(change.value, _HAIR_DIGITS + 2))
+        hair = length_at(tuning, free, value) / 10**_HAIR_DIGITS
+        towards = 1 if value < found.parameters[free.name] else -1
+        if select(space.model, space.point([value - towards * hair])).has_solution:
+            continue
+        end = rounded(value + towards * hair, _HAIR_DIGITS + 2)
+        if towards > 0:
+            lower = max(lower, end)
+        else:
+            upper = min(upper, end)
+    if not lower <= found.parameters[free.name] <= upper:
+        raise Unsettled("the place is next to where the solution ceases to exist")
+    return None if Interval(lower, upper) == interval else Interval(lower, upper)
 
 
 def _place_of(tuning: Tuning, solution: Solution) -> Place:
@@ -222,7 +267,8 @@ class _Attempt:
                 raise
             except (Unsettled, Invalid) as reason:
                 if extra == _EXTRA_DIGITS[0] and (tied := self._as_one_of_the_best(place, digits + extra)):
-                    return tied
+                    is_whole = self.tuning.goal.free[0].integer  # the search has then named the ties
+                    return tied.with_remarks_after(found.message if is_whole else "other values may be as good")
                 if extra == _EXTRA_DIGITS[-1] or not isinstance(reason, TooFewDigits):
                     raise
         raise AssertionError("the last try returns or raises")
@@ -283,7 +329,7 @@ class _Attempt:
                 raise
             except Unsettled:
                 return None
-            return self._result(solution, optimum, proofs, ["other values may be as good"])
+            return self._result(solution, optimum, proofs, [])
         return None
 
     def _proofs(self, optimum: Optimum, on_the_core: list[Proof], surroundings: Surroundings) -> list[Proof]:
@@ -312,6 +358,9 @@ class _Attempt:
         """The solution as the best, once the checker has agreed."""
         optimum.establish(proofs)
         goal = self.tuning.goal
+        least, greatest = sorted(goal.sign * _exactly(end) for end in solution.enclosures[goal.output])
+        if compare(constant_term(least), optimum.upper) > 0 or compare(constant_term(greatest), optimum.lower) < 0:
+            raise Unsettled("the proof is about another root of the equations")
         branch = which_root(proofs[-1]) if optimum.follows_a_branch else ""
         return replace(
             solution.with_remarks(f"proved to be the {goal.best} for {goal.where}{branch}", *remarks),
