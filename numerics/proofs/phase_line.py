@@ -81,7 +81,20 @@ def _with_phase_as_output(model: Stored, by_root: bool) -> Stored:
     solved = [index for index, phase in enumerate(model.phases) if phase.kind == "equations"]
     if not (model.unknowns and model.is_unique and len(solved) == 1):
         raise Invalid("a root does not show the phase")
-    return replace(model, outputs={name: number(solved[0])}, phases=phases, crossings=())
+    return Stored(
+        parameters=model.parameters,
+        outputs={name: number(solved[0])},
+        conditions=model.conditions,
+        unknowns=model.unknowns,
+        equations=model.equations,
+        explicit=model.explicit,
+        in_logarithms=model.in_logarithms,
+        requirements=model.requirements,
+        is_unique=True,
+        symmetries=model.symmetries,
+        phases=phases,
+        boundaries=model.boundaries,
+    )
 
 
 @lru_cache(maxsize=64)

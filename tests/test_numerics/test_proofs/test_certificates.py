@@ -1,13 +1,13 @@
 """Stored certificates still hold, and a false or altered certificate is found out."""
 
 import codecs
-import copy
 import json
 import os
 import subprocess
 import sys
 
 import pytest
+from helpers.mutations import mutations
 from helpers.paths import DATA
 
 import derive
@@ -90,45 +90,6 @@ def test_a_whole_number_parameter_is_disclosed(run, tmp_path):
         )
         result = run("check", tmp_path / "hump.json")
         assert (result.status == 0) == ("whole numbers only for a" in result.out) == is_whole
-
-
-SWAPS = {
-    "(": "[",
-    "[": "(",
-    ")": "]",
-    "]": ")",
-    "<": ">",
-    ">=": "<",
-    "add": "multiply",
-    "multiply": "add",
-    "proved": "refuted",
-    "refuted": "proved",
-    "optimum": "local-root",
-    "local-root": "optimum",
-    "root": "phases",
-    "phases": "root",
-    "equations": "no-solution",
-    "no-solution": "closed-form",
-    "closed-form": "equations",
-}
-
-
-def mutations(value):
-    """Copies of a JSON value in which one field is changed, emptied or left out, each with the path to that field."""
-    if isinstance(value, dict | list):
-        for key in list(value) if isinstance(value, dict) else range(len(value)):
-            shorter = copy.copy(value)
-            del shorter[key]
-            yield (key,), shorter
-            for path, inner in mutations(value[key]):
-                changed = copy.copy(value)
-                changed[key] = inner
-                yield (key, *path), changed
-    elif isinstance(value, bool):
-        yield (), not value
-    else:
-        others = (value + 1, value - 1) if isinstance(value, int) else (SWAPS.get(value, value + "0"), "-" + value)
-        yield from (((), other) for other in (*others, None))
 
 
 def statement(result):
