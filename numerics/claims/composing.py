@@ -39,7 +39,19 @@ class Refuted(Unsettled):
 
     def __init__(self, counterexample: Finding) -> None:
         super().__init__(counterexample.reason)
-        self.point: dict[str, Expr] = {name: to_sympy(ends[0]) for name, ends in counterexample.witness.cell.items()}
+        self.point = _corner(counterexample.witness.cell)
+
+
+class Stuck(Unsettled):
+    """A part's claim could be neither proved nor refuted next to a `point`, however small the cell."""
+
+    def __init__(self, reason: str, cell: Cell) -> None:
+        super().__init__(reason)
+        self.point = _corner(cell)
+
+
+def _corner(cell: Cell) -> dict[str, Expr]:
+    return {name: to_sympy(lower) for name, (lower, _) in cell.items()}
 
 
 def seconds_to_prove(share: float = 1) -> float:
@@ -87,7 +99,7 @@ class Composer:
         """The proof that `verify` would find. The box may cross a phase boundary, or reach a closed end."""
         prover = Prover(part.claim, part.where_defined, self.models)
         proof = prover.prove(self.model, part.box)
-        _require_success(prover.counterexample, prover.reason)
+        _require_success(prover.counterexample, prover.reason, prover.remaining)
         return proof
 
     def inside(self, part: Part, most_cells: int | None = None, bits: int = 0, model: Model | None = None) -> Proof:
@@ -97,7 +109,9 @@ class Composer:
             found = search(explorer)
         else:  # beyond the depth 0, the corners are not tried first
             found = explorer.explore((Task(part.box, explorer.first_bits, depth=1), 0, most_cells))
-        _require_success(found.counterexample, found.reason or ("it needs too many cells" if found.queue else ""))
+        _require_success(found.counterexample, found.reason, found.stuck)
+        if found.queue:
+            raise Unsettled("it needs too many cells")
         return Proof(explorer.judge, part.box, found.proved)
 
     def certificate(self, kind: str, box: Cell, statement: Json, proofs: Sequence[Proof]) -> Json:
@@ -112,9 +126,10 @@ class Composer:
         return {**head, "box": write_box(box), kind: statement, "model": copy.deepcopy(longest), "parts": parts}
 
 
-def _require_success(counterexample: Finding | None, reason: str) -> None:
+def _require_success(counterexample: Finding | None, reason: str, remaining: Sequence[Cell]) -> None:
+    """Raise unless a search has found a proof. Of the `remaining` cells, any that is stuck comes first."""
     if counterexample is not None:
         raise Refuted(counterexample)
     if reason:
         check_time()  # a search gives the time limit as a reason like any other
-        raise Unsettled(reason)
+        raise Stuck(reason, remaining[0]) if remaining else Unsettled(reason)

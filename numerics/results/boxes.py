@@ -36,14 +36,14 @@ def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
     return {name: [written(interval.lower), written(interval.upper)] for name, interval in box.items()}
 
 
-def _range_text(interval: Interval) -> str:
+def range_text(interval: Interval) -> str:
     if interval.lower == interval.upper:
         return written(interval.lower)
     return f"{written(interval.lower)}..{written(interval.upper)}"
 
 
 def box_text(box: Mapping[str, Interval]) -> str:
-    return ", ".join(f"{name} = {_range_text(interval)}" for name, interval in box.items())
+    return ", ".join(f"{name} = {range_text(interval)}" for name, interval in box.items())
 
 
 def _number_latex(value: Expr) -> str:

@@ -4,8 +4,8 @@ The checker's argument is in `numerics.proofs.phase_line`. Round each change it 
 margin, such as δ - δ*, is monotone, and no third phase is possible. This module shrinks each core until that is proved,
 and then proves the phase on each *stretch* between the cores.
 
-If another phase is proved to hold at some value, the scan has stepped over it. The scan is then repeated with that
-value among its places. If no proof is found in time, the row keeps its certified changes, and says why.
+If another phase is proved to hold at some value, or the phase cannot be told there, the scan is repeated with more
+places round that value. If no proof is found in time, the row keeps its certified changes, and says why.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ from derive.terms.precision import bits_for
 from derive.terms.term import Term
 from derive.terms.text import text_of
 from numerics.claims.all_phases import with_all_phases
-from numerics.claims.composing import Composer, Refuted, seconds_to_prove
+from numerics.claims.composing import Composer, Refuted, Stuck, seconds_to_prove
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import has
 from numerics.evaluators.evaluator import Request
@@ -45,6 +45,8 @@ from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, in
 from numerics.support.workers import as_a_task
 
 _MOST_SCANS = 12
+_CLOSEST = 30
+"""A scan closes in on a doubtful value until it is 3^-30 of the parameter's scale away."""
 _FIRST_SHARE = sp.Rational(1, 16)
 """The widest core, as a share of the length on which the parameter matters."""
 _SHRINKING = 16
@@ -89,27 +91,31 @@ def _completed(
 ) -> BoundaryRow:
     """The row with its certificate, after any further scans; or else with the reason that it has none."""
     name = line.free.name
-    missed: list[Expr] = []
+    doubted: list[Expr] = []
     try:
         with time_limit(seconds), interrupting():
             for _ in range(_MOST_SCANS):
                 try:
                     return line.proved(row)
-                except Refuted as refuted:
-                    value = refuted.point[name]
-                remark = f"another phase holds at {name} = {exact_to_float(value):.6g}"
+                except (Refuted, Stuck) as failure:
+                    value = failure.point[name]
+                    is_refuted = isinstance(failure, Refuted)
+                doubt = "another phase holds at" if is_refuted else "the phase could not be told near"
+                remark = f"{doubt} {name} = {exact_to_float(value):.6g}"
                 if value in (line.interval.lower, line.interval.upper):
                     raise Unsettled(remark)
-                # The row is now known to lack a change, and stays undecided unless the next scan finds it.
-                row = row._replace(status=Status.UNDECIDED, message=remark)
-                if value in missed:
-                    return row
-                missed.append(value)
-                row = scan(missed)
-                if row.status is not Status.SOLVED:
-                    return row
+                count = len(row.boundaries)
+                if is_refuted:  # the row is now known to lack a change, unless the next scan finds it
+                    row = row._replace(status=Status.UNDECIDED, message=remark)
+                doubted.append(value)
+                closer = scan([place for each in doubted for place in line.places_round(each)])
+                if closer.status is not Status.SOLVED or len(closer.boundaries) <= count:
+                    raise Unsettled(remark)
+                row = closer
             raise Unsettled("the phase changes too often")
     except (Unsettled, Invalid, InputError, NotCompilable) as reason:
+        if row.status is not Status.SOLVED:
+            return row._replace(message=f"{row.message}, but its boundaries could not be placed")
         return row._replace(message=f"{row.message}; no proof that there is no other boundary was found: {reason}")
 
 
@@ -122,6 +128,13 @@ class _Line:
     others: Point
     interval: Interval
     digits: int
+
+    def places_round(self, value: Expr) -> list[Expr]:
+        """Values that close in on one from both sides. None is a round number, where a boundary may lie exactly."""
+        length = scale_of(self.free, exact_to_float(value))
+        steps = (exact_value(f"{side * 0.737 * length / 3**k:.3g}") for k in range(2, _CLOSEST) for side in (-1, 1))
+        places = (rounded(value + step, DEFAULT_DIGITS + 2) for step in steps)
+        return [place for place in places if self.interval.lower < place < self.interval.upper]
 
     def proved(self, row: BoundaryRow) -> BoundaryRow:
         """The row with its certificate. Raises `Refuted` at a value where the row has the wrong phase."""

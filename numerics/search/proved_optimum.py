@@ -9,8 +9,8 @@ some point, the *rival*, which leads to one of three things:
   formula for the cost, such as 0 where a signal is recovered.
 - Failing that, the costs are compared with more digits.
 
-A root usually runs off to infinity where the solution ceases to exist, and cannot be enclosed there. If the range has
-such a place, the proof stops just short of it, and the result names the range that is proved.
+Nothing can be enclosed at a pole, nor usually where the solution ceases to exist. With one parameter, the proof then
+stops just short of that place, and the result names the narrower range. The value is still only the best found.
 
 If no proof is found in time, the result keeps what was proved of the place itself, and says why there is no more.
 """
@@ -33,7 +33,7 @@ from derive.terms.algebra import multiply
 from derive.terms.precision import bits_for
 from derive.terms.term import ZERO, number
 from derive.terms.text import text_of
-from numerics.claims.composing import Composer, Refuted
+from numerics.claims.composing import Composer, Refuted, Stuck
 from numerics.claims.subject import subject_of
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
@@ -45,10 +45,10 @@ from numerics.proofs.certificate import Invalid, Proof, faces, read_constant
 from numerics.proofs.claims import read_claim
 from numerics.proofs.optimum import SIGNS, Optimum
 from numerics.proofs.which_root import which_root
-from numerics.results.boxes import written
+from numerics.results.boxes import range_text
 from numerics.results.solution import Best, Solution, Status
 from numerics.search.phase_changes import changes_along
-from numerics.search.surroundings import Place, Surroundings, TooFewDigits, length_at, rounded
+from numerics.search.surroundings import Place, Surroundings, TooFewDigits, length_at, rounded, short_decimal
 from numerics.search.tuning import Tuning, with_parameters
 from numerics.solvers.point import PointSolver, cell_at
 from numerics.support.arguments import DEFAULT_DIGITS
@@ -66,7 +66,8 @@ _MOST_MOVES = 40
 _CORE_SHARES = (1, sp.Rational(1, 8), sp.Rational(1, 64), sp.Rational(1, 4096))
 _MOST_CORE_CELLS = 3
 """A cell with second derivatives is costly, so a narrower core is better than one with more cells."""
-_HAIR_DIGITS = 4
+_HAIR = sp.Rational(1, 10**4)
+_MOST_OBSTACLES = 2
 _MOST_ZOOMS = 24
 _ZOOM = 16
 
@@ -90,7 +91,7 @@ def proved_best(tuning: Tuning, found: Solution, search: Search, seconds: float)
         with time_limit(seconds), interrupting():
             for _ in range(_MOST_MOVES):
                 try:
-                    return _as_far_as_it_is_solved(tuning, found)
+                    return _as_far_as_possible(tuning, found)
                 except _Beaten as beaten:
                     rival = beaten.place
                     found = _bottom_of_the_dip(tuning, beaten, search)
@@ -103,43 +104,63 @@ def proved_best(tuning: Tuning, found: Solution, search: Search, seconds: float)
         return replace(found, best=Best.FOUND).with_remarks_after(f"no proof for the whole range was found: {reason}")
 
 
-def _as_far_as_it_is_solved(tuning: Tuning, found: Solution) -> Solution:
+def _as_far_as_possible(tuning: Tuning, found: Solution) -> Solution:
     """The solution with its proof for the whole range; or else with a remark on the part for which it is proved."""
     goal = tuning.goal
-    solved = _solved_part(tuning, found)
-    if solved is None:
+    (free, whole), *more = goal.intervals.items()
+    if more or free.integer:
         return _Attempt(tuning).proved(found)
-    (free,) = goal.free
-    narrower = replace(tuning, goal=replace(goal, intervals={free: solved}))
-    _Attempt(narrower).proved(found)
-    proved = f"it is proved to be the {goal.best} for {free.name} in {written(solved.lower)}..{written(solved.upper)}"
-    remark = f"{proved}, which stops just short of where the solution ceases to exist"
-    return replace(found, best=Best.FOUND).with_remarks_after(remark)
+    place = found.parameters[free.name]
+    interval = whole
+    obstacles = []
+    for edge in _edges_of_solutions(tuning):
+        interval = _short_of(edge, place, interval)
+        obstacles.append(f"the solution ceases to exist at {tuning.space.described([edge])}")
+    while True:
+        try:
+            best = _Attempt(replace(tuning, goal=replace(goal, intervals={free: interval}))).proved(found)
+            break
+        except Stuck as stuck:
+            if len(obstacles) >= _MOST_OBSTACLES:
+                raise
+            interval = _short_of(stuck.point[free.name], place, interval)
+            obstacles.append(str(stuck))
+    if not obstacles:
+        return best
+    proved = f"it is proved to be the {goal.best} only for {free.name} in {range_text(interval)}"
+    return replace(found, best=Best.FOUND).with_remarks_after(f"{proved}, since {', and '.join(obstacles)}")
 
 
-def _solved_part(tuning: Tuning, found: Solution) -> Interval | None:
-    """The part of one real interval round the place that has solutions, less a hair. None stands for all of it."""
+def _edges_of_solutions(tuning: Tuning) -> list[Expr]:
+    """The values of the one free parameter at which a root ceases to exist, if there is none at an end of its range.
+
+    For an estimator, an end that the domain leaves out is one too. A proof would get stuck at each, after much work.
+    """
     space = tuning.space
-    (free, interval), *more = tuning.goal.intervals.items()
-    inside = [end for end in (interval.lower, interval.upper) if contains(free.domain, end, strictly=True)]
-    if more or free.integer or all(select(space.model, space.point([end])).has_solution for end in inside):
-        return None
-    lower = interval.lower
-    upper = interval.upper
-    for change in changes_along(space.model, free, space.others, interval, Request(_HAIR_DIGITS + 2)).boundaries:
-        value = exact_value(significant(change.value, _HAIR_DIGITS + 2))
-        hair = length_at(tuning, free, value) / 10**_HAIR_DIGITS
-        towards = 1 if value < found.parameters[free.name] else -1
-        if select(space.model, space.point([value - towards * hair])).has_solution:
-            continue
-        end = rounded(value + towards * hair, _HAIR_DIGITS + 2)
-        if towards > 0:
-            lower = max(lower, end)
-        else:
-            upper = min(upper, end)
-    if not lower <= found.parameters[free.name] <= upper:
-        raise Unsettled("the place is next to where the solution ceases to exist")
-    return None if Interval(lower, upper) == interval else Interval(lower, upper)
+    ((free, interval),) = tuning.goal.intervals.items()
+    if not space.at_ends.unknowns:
+        return []
+    ends = [end for end in (interval.lower, interval.upper) if contains(free.domain, end)]
+    is_estimator = space.at_ends.experiment is not None
+    open_ends = [end for end in (interval.lower, interval.upper) if is_estimator and end not in ends]
+    pieces = {end: select(space.model, space.point([end])) for end in ends}
+    unsolved = {end: piece.phase_name for end, piece in pieces.items() if not piece.has_solution}
+    if not unsolved:
+        return open_ends
+    changes = changes_along(space.model, free, space.others, interval, Request()).boundaries
+    edges = [change.value for change in changes if {change.below, change.above} & set(unsolved.values())]
+    return open_ends + ([exact_value(significant(edge, DEFAULT_DIGITS)) for edge in edges] or list(unsolved))
+
+
+def _short_of(obstacle: Expr, place: Expr, interval: Interval) -> Interval:
+    """The part of an interval on the place's side of an obstacle, less a hair."""
+    if obstacle == place:
+        raise Unsettled("nothing could be enclosed next to that place")
+    hair = rounded((place - obstacle) * _HAIR, 1)
+    end = short_decimal(obstacle + hair, abs(hair))
+    if hair > 0:
+        return Interval(max(end, interval.lower), interval.upper)
+    return Interval(interval.lower, min(end, interval.upper))
 
 
 def _place_of(tuning: Tuning, solution: Solution) -> Place:

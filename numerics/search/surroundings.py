@@ -125,7 +125,7 @@ class Surroundings:
                 continue
             value = self.place[free]
             width, rise = self._width_and_rise(free, share)
-            middle = _short(value, width)
+            middle = short_decimal(value, width)
             lower = middle - width if exact_to_float(middle - width - interval.lower) > 0 else interval.lower
             upper = middle + width if exact_to_float(interval.upper - middle - width) > 0 else interval.upper
             core[free.name] = constant_term(lower), constant_term(upper)
@@ -144,7 +144,7 @@ class Surroundings:
         )
 
 
-def _short(value: Expr, width: Expr) -> Expr:
+def short_decimal(value: Expr, width: Expr) -> Expr:
     """A short decimal that is far closer to the value than the width."""
     grain = width / 100
     return grain * sp.floor(rounded(value / grain, 60) + sp.Rational(1, 2))

@@ -4,12 +4,14 @@ import json
 
 import mpmath
 import pytest
+import sympy
 
 import numerics
 from derive import InputError
 from numerics.search import optimum
 from numerics.search.best_on_a_line import best_by_scan
 
+WHOLE = '{domain = "[1, inf)", integer = true}'
 SOFT_SVM = "optimize soft-svm --minimize error tau=0.2..10 delta=2 mu=1.5 pi1=0.7 --digits 10"
 
 
@@ -113,13 +115,17 @@ def test_the_search_goes_to_a_dip_in_two_parameters(formula):
 
 def test_a_flat_output_is_best_at_many_places(formula):
     best = proved(formula("1 + max(0, |x - 5| - 1)"), {"x": "1..8"})
-    assert best["f"] == 1
+    assert best["f"] == pytest.approx(1)
     assert "may be as good" in best.message
 
 
-def test_a_flat_output_does_not_hide_a_dip(formula, by_scan_alone):
-    best = proved(formula("1 - max(0, 1 - 1e8*(x - 4.0123)^2)^3"), {"x": "1..8"})
-    assert (best["x"], best["f"]) == pytest.approx((4.0123, 0))
+def test_a_flat_output_does_not_hide_a_dip(formula, monkeypatch):
+    """The first search is made to stop on the plateau."""
+    searches = iter([lambda tuning: tuning.solution_at([sympy.Integer(2)], "")])
+    usual = optimum.best_on_interval
+    monkeypatch.setattr(optimum, "best_on_interval", lambda tuning: next(searches, usual)(tuning))
+    best = proved(formula("2 - max(0, 1 - 1e8*(x - 4.0123)^2)^3"), {"x": "1..8"})
+    assert (best["x"], best["f"]) == pytest.approx((4.0123, 1))
 
 
 @pytest.mark.sweep(one_in=1)
@@ -132,15 +138,14 @@ def test_a_pole_or_a_jump_that_is_lower_leaves_no_best_value(text, formula, by_s
 def test_a_pole_that_cannot_be_bounded_stops_the_proof(formula, by_scan_alone):
     best = unproved(formula("(x - 1)^2 + 1 + 1e-9/(x - 3)^2"), {"x": "0.5..4.1"})
     assert "proved to be stationary, but not to be the best" in best.message
-    assert "near x = 3" in best.message
+    assert "least f only for x in 0.5..2.9998, since" in best.message
     with pytest.raises(InputError, match="has a certificate"):
         best.save_certificate("never.json")
 
 
 def test_a_whole_number_is_proved_best(formula):
-    whole = '{domain = "[1, inf)", integer = true}'
-    assert proved(formula("n + 50/n", "n", whole), {"n": "1..1000"})["n"] == 7
-    tied = proved(formula("n + 42/n", "n", whole), {"n": "1..100"})
+    assert proved(formula("n + 50/n", "n", WHOLE), {"n": "1..1000"})["n"] == 7
+    tied = proved(formula("n + 42/n", "n", WHOLE), {"n": "1..100"})
     assert "the same at n = 7" in tied.message
 
 
@@ -154,30 +159,29 @@ def test_a_closed_end_with_a_value_of_its_own_competes(formula):
 
 
 def test_the_best_on_one_branch_of_roots_is_not_called_the_optimum(typed):
-    source = '[equations]\ne = "x^2 = a"\n[unknowns]\nx = "(-inf, inf)"\n[parameters]\na = "(0, 9)"\n'
-    best = proved(typed(source + '[outputs]\nf = "(x^2 - 2)^2 + 1"'), {"a": "0.5..5"})
+    source = '[equations]\ne = "x^2 + 4*x = a"\n[unknowns]\nx = "(-inf, inf)"\n[parameters]\na = "(0, 9)"\n'
+    best = proved(typed(source + '[outputs]\nf = "(x + 2)^2 + 4/a"'), {"a": "0.5..5"})
     assert best.scope == "local-root"
     assert "branch of roots" in best.message
     # The other branch has the same output, but a proof may not switch to it.
     for cell in best.certificate["parts"][2]["cells"]:
         (centre,) = cell["roots"][""]["centre"]
-        cell["roots"][""]["centre"] = [centre[1:] if centre.startswith("-") else "-" + centre]
+        cell["roots"][""]["centre"] = [f"{round((-4 - float.fromhex(centre)) * 2**50):#x}p-50"]
     assert "same root" in numerics.check(best).message
 
 
 def test_the_proof_stops_short_of_where_the_solution_ceases_to_exist(run, tmp_path):
     result = run("optimize hard-svm --minimize error mu=0.1..3 delta=5 --json --certificate", tmp_path / "best.json")
     assert (result.status, result.json()["scope"]) == (0, "local-root")
-    assert "proved to be the least error for mu in 1.228" in result.json()["message"]
+    assert "proved to be the least error only for mu in 1.228" in result.json()["message"]
     assert "no certificate" in result.err
     assert not (tmp_path / "best.json").exists()
 
 
 def test_a_part_of_the_range_where_the_output_has_no_value_does_not_compete(formula):
-    model = formula("piecewise(sqrt(-x), x < 2, (x - 3)^2 + 1)")
-    best = numerics.optimize(model, {"x": "1..5"}, 8, certify=True, minimize="f")
-    assert best["x"] == pytest.approx(3)
-    assert best.certificate is None or numerics.check(best)
+    best = proved(formula("(n - 6)^2 + sqrt(n - 3)", "n", WHOLE), {"n": "1..9"})
+    assert best["n"] == 6
+    assert not numerics.check({**best.certificate, "optimum": best.certificate["optimum"] | {"where_defined": False}})
 
 
 def test_a_proof_that_has_no_time_leaves_the_stationary_point(monkeypatch):
