@@ -20,7 +20,7 @@ from flint import arb
 
 from derive.terms.algebra import Simplifier, apply, multiply, subtract
 from derive.terms.identities import is_continuous
-from derive.terms.term import FALSE, TRUE, ZERO, Term, number
+from derive.terms.term import FALSE, MINUS_ONE, TRUE, ZERO, Term, number
 
 Sides = frozenset[tuple[Term, int]]
 """Some gaps, each with its sign, which is -1 or 1."""
@@ -55,25 +55,32 @@ def sides_of(balls: Mapping[Term, arb]) -> Sides:
 
 
 class OnLiveBranches(Simplifier):
-    """A simplifier that goes on, after another, to replace each switch whose gap has a side by its live branch."""
+    """A simplifier that also replaces each switch whose gap has a side by its live branch.
 
-    def __init__(self, first: Simplifier, sides: Sides) -> None:
-        self._first = first
-        self._sides = dict(sides)
+    It does so from the leaves up, before any rule sees the switch. A rule may rely on the condition for its operation
+    to exist, and that condition is made from these same arguments. `plain` gives the symbols their values.
+    """
+
+    def __init__(self, plain: Simplifier, sides: Sides) -> None:
+        self._plain = plain
+        self._sides: dict[Term, int] = {}
+        self._simplified = cache(self._simplify)
         self._live = cache(self._live_branch)
+        for gap, side in sorted(sides, key=lambda pair: (len(gaps_in(pair[:1])), pair[0].key)):  # inner switches first
+            if is_continuous(self(gap)):
+                self._sides |= {self(gap): side, multiply(MINUS_ONE, self(gap)): -side}
 
     def __call__(self, term: Term) -> Term:
-        return self._live(self._first(term))
+        return self._simplified(term)
 
-    def _side(self, gap: Term) -> int:
-        """A gap's side, or 0 if it has none. The gap must be continuous once its own switches are replaced."""
-        if gap not in self._sides or not is_continuous(self._live(gap)):
-            return 0
-        return self._sides[gap]
+    def _simplify(self, term: Term) -> Term:
+        if not term.args:
+            return self._plain(term)
+        return self._live(apply(term, list(map(self, term.args))))
 
     def _live_branch(self, term: Term) -> Term:
         arguments = term.args
-        side = self._side(arguments[0]) if arguments else 0
+        side = self._sides.get(arguments[0]) if arguments else None
         match term.op:
             case "holds" if side:
                 return TRUE if side in term.value else FALSE
@@ -83,13 +90,13 @@ class OnLiveBranches(Simplifier):
                 return number(side)
             case "step" if side:
                 return number(max(side, 0))
-            case "power" if self._live(arguments[0]) is ZERO and self._side(arguments[1]) > 0:
+            case "power" if arguments[0] is ZERO and self._sides.get(arguments[1]) == 1:
                 return ZERO
             case "max" | "min":
                 wanted = 1 if term.op == "max" else -1
                 beaten = set()
                 for a, b in _pairs(term):
-                    if side := self._side(subtract(a, b)):
+                    if side := self._sides.get(subtract(a, b)):
                         beaten.add(b if side == wanted else a)
                 arguments = tuple(argument for argument in arguments if argument not in beaten)
         return apply(term, list(map(self._live, arguments)))

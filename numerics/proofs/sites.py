@@ -35,7 +35,7 @@ from flint import arb
 
 from derive.terms.algebra import Simplifier, connect, holds, parts
 from derive.terms.balls import ANY, NULL, POSITIVE, Signs, enclose, signs_of_ball
-from derive.terms.existence import leaves
+from derive.terms.existence import leaves, may_be_infinite
 from derive.terms.identities import is_continuous, is_zero, sign_of, signs_on, truth
 from derive.terms.monotone import signs_by_slopes
 from derive.terms.precision import working_precision
@@ -105,7 +105,9 @@ def _prepare(
     view = equations if crossing is None else equations.where_positive(crossing.norm)
     asked = [Asked(view.simplify(term), view.existence.of(term)) for term in question.terms(model, question.subject)]
     on_their_sides = (holds(gap, frozenset([side])) for gap, side in sides)
-    needs = connect("and", [equations.needs(question.varied), *on_their_sides])
+    # The residuals were simplified with all their branches, on the condition that no branch that is taken is infinite.
+    has_infinity = any(may_be_infinite(side) for both in model.equations.values() for side in both)
+    needs = connect("and", [(system if has_infinity else equations).needs(question.varied), *on_their_sides])
     # What is asked, and the requirements, need tight enclosures. For the signs that show existence, plain ones do.
     required = [holds(equations.simplify(requirement), POSITIVE) for requirement in model.requirements]
     open_terms = [term for term in (*(entry.term for entry in asked), *required) if term.op not in ("true", "false")]

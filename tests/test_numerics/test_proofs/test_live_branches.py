@@ -89,3 +89,11 @@ def test_a_jump_is_not_hidden_behind_an_explicit_unknown(typed):
     forged["model"]["explicit"], forged["cells"][0]["roots"] = [forged["model"]["unknowns"][0]["symbol"]], {}
     assert numerics.check(forged).valid
     assert not numerics.check({**forged, "box": {"x": ["2", "2"]}}).valid
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [("f < inf", "refuted"), ("f == inf", "proved"), ("f - f == 0", "refuted"), ("0*f == 0", "refuted")],
+)
+def test_a_live_branch_that_is_infinite_is_not_taken_for_finite(typed, claim, verdict):
+    assert verify(typed, "piecewise(inf, x > 0, 0)", claim).verdict == verdict
