@@ -207,3 +207,11 @@ def test_two_penalties_of_the_elastic_net_are_proved_best():
     best = proved("elastic-net", ranges, 6, minimize="mse")
     grid = numerics.tabulate("elastic-net", ranges | {"lambda1": "0.1:1:40", "lambda2": "0.01:1:40"})["elastic-net"]
     assert 0 < grid["mse"].min() - best["mse"] < 1e-4
+
+
+@pytest.mark.long
+def test_a_range_may_cross_into_the_collapsed_phase():
+    """The weights collapse at the lower end, and the error is then 0.3."""
+    ranges = {"mu": "0.25..0.7", "delta": 20, "pi1": 0.7, "tau": 1}
+    assert numerics.solve("soft-svm", ranges | {"mu": 0.25}).phase == "collapsed"
+    assert proved("soft-svm", ranges, minimize="error")["mu"] == pytest.approx(0.7)
