@@ -188,13 +188,14 @@ class PhaseLine:
 
     def parts(self) -> list[Part]:
         """All the parts, in a certificate's order. Raises `Invalid` if the numbers do not fit the argument."""
-        self._require_well_formed()
+        self.require_well_formed()
         parts = list(map(self.on_stretch, range(len(self.stretches))))
         for index, change in enumerate(self.changes):
             parts += [*self.on_margin(change), self.on_core(index)]
         return parts
 
-    def _require_well_formed(self) -> None:
+    def require_well_formed(self) -> None:
+        """Raise `Invalid` unless the box is a line, along which the cores and the enclosures are in order."""
         ranged = [p.name for p in self.model.parameters if self.box[p.name][0] is not self.box[p.name][1]]
         if ranged != [self.free] or any(p.integer for p in self.model.parameters if p.name == self.free):
             raise Invalid("its box is not a range of one real parameter")

@@ -16,7 +16,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError, NotCompilable
-from derive.formulas.trees import constant_term
+from derive.formulas.trees import constant_term, contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.model.rewriting import ends_at
@@ -139,7 +139,11 @@ class _Line:
     def proved(self, row: BoundaryRow) -> BoundaryRow:
         """The row with its certificate. Raises `Refuted` at a value where the row has the wrong phase."""
         name = self.free.name
-        ends = (self.interval.lower, self.interval.upper)
+        # A change at an end of the interval has an enclosure that reaches past it, and the proof must hold all of that.
+        reached = [end for change in row.boundaries for end in self._enclosure(change)]
+        if not all(contains(self.free.domain, end, strictly=True) for end in reached):
+            raise Unsettled("a boundary is at an end of the domain")
+        ends = (min([self.interval.lower, *reached]), max([self.interval.upper, *reached]))
         box = {**cell_at(self.others), name: _as_terms(ends)}
         model = self.composer.stored
         phases = [row.first_phase, *(change.above for change in row.boundaries)]
@@ -155,6 +159,7 @@ class _Line:
         for index in range(len(row.boundaries)):
             line, proofs = self._with_change(line, row.boundaries, index)
             on_cores += proofs
+        line.require_well_formed()
         on_stretches = []
         for index in range(len(phases)):
             line, proof = self._with_stretch(line, index)

@@ -37,6 +37,7 @@ def test_the_threshold_of_separability_is_the_only_boundary(run, tmp_path):
     [
         ("hard-svm", "mu", {"mu": "0..3", "delta": 5}, [1.2279140]),
         ("hard-svm", "delta", {"mu": 1, "delta": "1..3"}, []),
+        ("hard-svm", "delta", {"mu": 0, "delta": "1..2"}, [2]),
         ("lasso", "delta", {"delta": "0.1..2", "lambda": "0+", "epsilon": 0.1, "sigma": 0}, [0.32879351]),
         ("sqrt-lasso", "lambda", {"delta": 0.7, "lambda": "0.1..1", "epsilon": 0.2, "sigma": 0.5}, [0.40401515]),
         ("soft-svm", "mu", {"delta": 5, "mu": "0.1..3", "pi1": 0.7, "tau": 1}, []),
