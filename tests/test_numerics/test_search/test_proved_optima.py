@@ -215,3 +215,10 @@ def test_a_range_may_cross_into_the_collapsed_phase():
     ranges = {"mu": "0.25..0.7", "delta": 20, "pi1": 0.7, "tau": 1}
     assert numerics.solve("soft-svm", ranges | {"mu": 0.25}).phase == "collapsed"
     assert proved("soft-svm", ranges, minimize="error")["mu"] == pytest.approx(0.7)
+
+
+@pytest.mark.long
+def test_a_range_may_cross_into_exact_recovery():
+    best = proved("lasso", {"lambda": "0+", "delta": "0.2..0.6", "epsilon": 0.1, "sigma": 0}, minimize="mse")
+    assert (best.phase, best["mse"]) == ("recovered", 0)
+    assert "may be as good" in best.message
