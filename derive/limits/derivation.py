@@ -149,6 +149,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         unknowns=unknowns,
         equations={unknown.name: equations[unknown.symbol] for unknown in unknowns},
         outputs={name: _undefined_as_nan(point.spell_out(formula)) for name, formula in evaluated.items()},
+        unsolved=evaluated,
         steps=LazySteps(partial(narrate, potential, stated, point, outputs, evaluated)),
         scope=Scope.OPTIMUM,
         experiment=Experiment(setting, _measures(potential, stated, outputs), outputs=outputs),

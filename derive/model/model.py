@@ -74,6 +74,7 @@ class Model:
         vanishing: The parameter whose value 0 stands for the limit from above, if there is one.
         note: A remark to print with every result, such as "lambda = 0 stands for the limit from above".
         method: How the outputs are found if the model has no equations of its own. Each output is then just its name.
+        unsolved: The outputs as they were before any unknowns, such as m and q, were replaced by their closed forms.
     """
 
     name: str
@@ -107,6 +108,7 @@ class Model:
     vanishing: str = ""
     note: str = ""
     method: OutputMethod | None = None
+    unsolved: Mapping[str, Expr] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):

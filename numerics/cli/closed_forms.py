@@ -55,6 +55,8 @@ def formula(
 ) -> int:
     """Write a quantity as a short formula. Parameters that are given no value stay symbols.
 
+    So does a parameter with a range, such as delta=0..1, which picks the phase.
+
     Example: derive formula ridge-regression "diff(mse, lambda)"
     """
     found = numerics.formula(model, quantity, read_assignments(assignments), timeout=timeout)

@@ -9,15 +9,17 @@ select the region where ridge regression interpolates. The formula is derived in
 message says where it is valid.
 
 Algebra alone does not show that a quantity exists, or that a stationary point is a minimum. Both are checked by solving
-the model at reference points, which are ordinary values of the remaining parameters.
+the model at reference points, which are ordinary values of the remaining parameters. An explicit formula is compared
+with the model's own value at such a point before it is printed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
+from flint import arb
 from mpmath import mp
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms.fresh_names import fresh_names
@@ -28,17 +30,23 @@ from derive.closed_forms.quantities import (
     uses_boundary,
     with_quantities,
 )
-from derive.closed_forms.shortening import keeps_its_signs, shortened, stationary_factors
+from derive.closed_forms.shortening import Outline, Short, in_unknowns, shortened
+from derive.closed_forms.stationary import keeps_its_signs, keeps_one_sign, stationary_factors
+from derive.formulas.integral import GaussianIntegral
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
+from derive.formulas.quick import length
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import contains, put_in
-from derive.model import Model, PhaseKind, Variable, equation
+from derive.model import Model, PhaseKind, Prose, Variable, equation
 from derive.model.presentation import provisos
 from derive.model.rewriting import deciding_the_piece, with_values
 from derive.model.symmetry import holding_at, reduce_by
+from derive.terms.precision import working_precision
 from derive.terms.term import Term, symbol
+from numerics.closed_forms.on_balls import value_on_balls
 from numerics.closed_forms.reference import piece_for, reference_points
+from numerics.closed_forms.regions import Region
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.ends import model_with_phases
 from numerics.pieces.point import solve_point
@@ -47,20 +55,25 @@ from numerics.results.formula import Formula
 from numerics.results.solution import Status
 from numerics.results.statements import text_prose
 from numerics.support.arguments import Point
+from numerics.support.exact import ball_of, within_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 
-# Enough to see that a quantity exists.
-_FEW_DIGITS = 6
+# A formula is compared with the solver's value to so many digits, and is itself evaluated with so many bits.
+_CHECKED_DIGITS = 8
+_CHECKING_BITS = 256
+# In operations: a derivative this long is not written out.
+_LONGEST_SLOPE = 20_000
 # A stationary point is compared with its neighbours at this relative distance. They differ from it by about its square,
 # which the digits must resolve.
 _NEIGHBOUR_STEP = sp.Rational(1, 10**12)
 _NEIGHBOUR_DIGITS = 40
 
 
-def written_out(model: Model, quantity: str, term: Term, given: Point) -> Formula:
-    """A quantity as a formula in the parameters that are not `given`. The `term` is the quantity as it was read."""
-    return _or_undecided(Formula(model.name, quantity, given), lambda blank: _written_out(blank, model, term))
+def written_out(model: Model, quantity: str, term: Term, region: Region) -> Formula:
+    """A quantity as a formula in the parameters that have no value. The `term` is the quantity as it was read."""
+    empty = Formula(model.name, quantity, region.given, ranges=region.ranges)
+    return _or_undecided(empty, lambda blank: _written_out(blank, model, term))
 
 
 def best_value(model: Model, free: Variable, output: str, sign: int, given: Point) -> Formula:
@@ -92,80 +105,178 @@ def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
     early = {name: value for name, value in given.items() if name not in varied}
     extended = reduce_by(model, holding_at(model, early))
     zeros = {u.name: sp.S.Zero for u in model.unknowns if u not in extended.unknowns}
-    reduced = with_values(
-        replace(extended, outputs={**zeros, **extended.outputs}), {x: v for x, v in values.items() if x.name in early}
-    )
+    extended = replace(extended, outputs={**zeros, **extended.outputs}, requirements=())
+    reduced = with_values(extended, {x: v for x, v in values.items() if x.name in early})
     quantity = put_in(quantity_in(reduced, term).formula, values)
     if quantity.has(sp.nan, sp.zoo):
         raise Unsettled("it is undefined at these values")
-    return with_values(reduced, values), quantity
+    if early != given:
+        reduced = with_values(reduced, values)
+    return reduced, quantity
 
 
-def _require_existence(model: Model, piece: Piece, quantity: str, given: Point) -> None:
-    """Raise `Unsettled` if solving at the reference points does not confirm that the quantity exists in this piece.
+def _outline(model: Model, reduced: Model, quantity: str, given: Point) -> Outline | None:
+    """An output in the other outputs that were solved in closed form, as a class's error is in m, q and the bias."""
+    formula = model.unsolved.get(quantity, sp.S.Zero)
+    names = sorted(formula.free_symbols - {p.symbol for p in model.parameters}, key=str)
+    if model.unknowns or not formula.args or any(model.unsolved.get(name.name) != name for name in names):
+        return None
+    values = {name: reduced.outputs[name.name] for name in names}
+    if sp.Tuple(*values.values()).has(sp.oo, sp.nan):
+        return None
+    numbers = {name: value for name, value in values.items() if value.is_Atom}
+    numbers |= {p.symbol: given[p.name] for p in model.parameters if p.name in given}
+    formula = put_in(formula, numbers)
+    return Outline(formula, {name: value for name, value in values.items() if formula.has(name)})
 
-    The check is needed because a formula ignores kinks and domains.
+
+def _solved_at_reference(model: Model, piece: Piece, quantity: str, region: Region) -> tuple[Point, arb] | None:
+    """A reference point in the piece's phase with the quantity's value there, if one is found.
+
+    Raises `Unsettled` if solving does not confirm that the quantity exists, since a formula ignores kinks and domains.
     """
     own_phases = {None, *(phase.name for phase in piece.model.phases)}
-    request = Request(_FEW_DIGITS, needed=frozenset([quantity]))
+    request = Request(_CHECKED_DIGITS, needed=frozenset([quantity]))
     reasons = []
-    for reference in reference_points([p for p in model.parameters if p.name not in given]):
-        point = {p.name: {**given, **reference}[p.name] for p in model.parameters}
+    for reference in reference_points(region.free(model)):
+        point = {p.name: {**region.given, **reference}[p.name] for p in model.parameters}
         solution = solve_point(with_quantities(model, (quantity,)), point, request)
         if solution.status is Status.UNDECIDED:
             reasons.append(solution.message)
         elif solution.status is Status.SOLVED and mp.isnan(solution[quantity]):
             reasons.append("it is undefined there, or not derived")
         elif solution.phase not in own_phases:
-            reasons.append(f"the phase is {solution.phase}; give every parameter a value for a formula in that phase")
+            reasons.append(f"the phase is {solution.phase}; give a range or more values for a formula in that phase")
         elif solution.status is Status.SOLVED:
-            return
+            if solution.phase not in (None, piece.phase_name) or not mp.isfinite(solution[quantity]):
+                return None
+            return point, within_digits(solution[quantity], _CHECKED_DIGITS)
     if reasons:
         raise Unsettled(f"it is not shown to exist at these values: {reasons[0]}")
+    return None
 
 
-def _region(piece: Piece) -> str:
+def _value_at(formula: Expr, point: Point, where: Sequence[sp.Eq] = ()) -> arb:
+    """An explicit formula's value. Each equation in `where` defines a symbol by those of the later ones."""
+    symbols = sp.Tuple(formula, *where).free_symbols
+    values = {name: ball_of(point[name.name]) for name in symbols if name.name in point}
+    for stated in reversed(where):
+        values[stated.lhs] = value_on_balls(stated.rhs, values)
+    return value_on_balls(formula, values)
+
+
+def _check(short: Short, long: Expr, known: tuple[Point, arb] | None, free: list[Variable]) -> None:
+    """Raise `Unsettled` unless an explicit formula has the model's own value at a reference point.
+
+    That value is `known` from the solver, or else is that of the `long` formula, which the model itself evaluates.
+    """
+    if short.formula == long and not short.where:
+        return
+    with working_precision(_CHECKING_BITS):
+        if known is None:
+            values = ((point, _value_at(long, point)) for point in reference_points(free))
+            known = next((each for each in values if each[1].is_finite()), None)
+        if known is None:
+            raise Unsettled("it has no value at the points where it was checked")
+        point, expected = known
+        gaps = [_value_at(short.formula, point, short.where) - expected]
+        gaps += [_value_at(stated.lhs - stated.rhs, point, short.where) for stated in short.roots.values()]
+    if not all(gap.is_finite() and gap.contains(0) for gap in gaps):
+        raise Unsettled("the formula that was derived does not match the model's own value")
+
+
+def _region(piece: Piece, region: Region) -> Prose:
+    """The remark on the phase, with the value of each of its thresholds that has a plain one."""
     if piece.phase is None:
-        return ""
-    return f"this holds in the {piece.phase.name} phase, {to_text(piece.phase.condition)}"
+        return ()
+    remark: Prose = (f"this holds in the {piece.phase.name} phase, ", piece.phase.condition)
+    for name in sorted((x for x in piece.phase.condition.free_symbols if x.name in piece.model.boundaries), key=str):
+        value = region.threshold(piece.model, name.name, may_solve=False)
+        if value is not None and value.is_Rational:
+            remark += (", where ", equation(name, value))
+    return remark
 
 
-def _scope(model: Model, piece: Piece, given: Point) -> list[str]:
-    """A remark on the conditions that the derivation put on the parameters, if there are any."""
-    values = {p.symbol: given[p.name] for p in piece.model.parameters if p.name in given}
-    assumed = provisos(piece.model, values, model)
-    return [f"this is for {text_prose(assumed)}"] if assumed else []
+def _assumed(model: Model, piece: Piece, region: Region) -> Prose:
+    """The remark on the conditions that the derivation put on the parameters, which may be empty."""
+    values = {p.symbol: region.given[p.name] for p in piece.model.parameters if p.name in region.given}
+    ranged = {name: each for name, each in region.symbols(piece.model).items() if name.name in region.ranges}
+    assumed = provisos(piece.model, values | ranged, model)
+    return ("this is for ", *assumed) if assumed else ()
+
+
+def _scope(model: Model, piece: Piece, region: Region) -> list[str]:
+    """That remark as text, if there is one."""
+    assumed = _assumed(model, piece, region)
+    return [text_prose(assumed)] if assumed else []
 
 
 def _without_solution(blank: Formula, model: Model, piece: Piece) -> Formula:
     assert piece.phase is not None
-    message = "; ".join([piece.phase.description, *_scope(model, piece, blank.parameters)])
-    return replace(blank, status=Status.NO_SOLUTION, message=message)
+    scope = _scope(model, piece, Region(blank.parameters, blank.ranges))
+    return replace(blank, status=Status.NO_SOLUTION, message="; ".join([piece.phase.description, *scope]))
 
 
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
     """The `blank` result, filled in with the quantity's short formula and with remarks on where it holds."""
     given = blank.parameters
+    region = Region(given, blank.ranges)
     varied = _differentiated_in(term)
     own = model_with_phases(model, {name: value for name, value in given.items() if name not in varied})
     if missing := {name.value for name in term.symbols} - set(known_names(own)):
         raise Unsettled(f"the model has no {min(missing)} at these values")
     if uses_boundary(own, term):
         own = own.boundaries[term.value]
-    piece = piece_for(own, given)
+    piece = region.piece(own)
     if not piece.has_solution:
         return _without_solution(blank, model, piece)
-    if given:
-        # Only the model that was asked for knows which quantities have no limit at 0+.
-        asked = model if model.vanishing and not uses_boundary(model, term) else own
-        _require_existence(asked, piece, blank.quantity, given)
+    inside = region.within(piece)
+    # Only the model that was asked for knows which quantities have no limit at 0+.
+    asked = model if model.vanishing and not uses_boundary(model, term) else own
+    known = _solved_at_reference(asked, piece, blank.quantity, inside) if given or region.ranges else None
     reduced, quantity = _at(piece.system, term, given)
-    short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
-    first, *where = Abbreviations(known_names(model)).applied(
-        [equation(shown(model, term), short.formula), *short.where]
-    )
-    note = "; ".join(filter(None, (model.note, _region(piece), *_scope(model, piece, given))))
-    return replace(blank, equation=first, where=tuple(where), is_explicit=short.is_explicit, message=note)
+    outline = _outline(piece.system, reduced, blank.quantity, given)
+    short = _shortened_inside(inside, reduced, quantity, outline, set(known_names(model)))
+    if short.is_explicit and quantity.has(*(unknown.symbol for unknown in reduced.unknowns)):
+        known = known or _solved_at_reference(asked, piece, blank.quantity, inside)
+        if known is None:
+            short = in_unknowns(reduced, quantity)
+    if short.is_explicit:
+        _check(short, quantity, known, inside.free(reduced))
+    remarks = [(model.note,), _region(piece, region), _assumed(model, piece, region)]
+    note = tuple(part for remark in remarks if remark and remark[0] for part in ("; ", *remark))[1:]
+    stated = _stated(blank, shown(model, term), short, known_names(model))
+    return replace(stated, is_explicit=short.is_explicit, message=text_prose(note), note=note)
+
+
+def _shortened_inside(region: Region, model: Model, formula: Expr, outline: Outline | None, taken: set[str]) -> Short:
+    """The shortest form, given the signs that the region's ranges imply, as that of 1 - δ in (0, 1)."""
+    if formula.has(GaussianIntegral):
+        return shortened(model, formula, fresh_names(taken), outline)
+    narrowed = region.symbols(model)
+    if outline is not None:
+        values = {name: value.xreplace(narrowed) for name, value in outline.values.items()}
+        outline = Outline(outline.formula.xreplace(narrowed), values)
+    equations = {name: _with_symbols(stated, narrowed) for name, stated in model.equations.items()}
+    short = shortened(replace(model, equations=equations), formula.xreplace(narrowed), fresh_names(taken), outline)
+    if not short.is_explicit:
+        return in_unknowns(model, formula)
+    own = {stand_in: parameter for parameter, stand_in in narrowed.items()}
+    where = tuple(_with_symbols(stated, own) for stated in short.where)
+    roots = {name: _with_symbols(stated, own) for name, stated in short.roots.items()}
+    return Short(short.formula.xreplace(own), where, is_explicit=True, roots=roots)
+
+
+def _with_symbols(stated: sp.Eq, symbols: Mapping[Symbol, Symbol]) -> sp.Eq:
+    return equation(stated.lhs.xreplace(symbols), stated.rhs.xreplace(symbols))
+
+
+def _stated(blank: Formula, left: Expr, short: Short, taken: list[str]) -> Formula:
+    """The result with the equation left = the short formula. A form that was searched for needs no further names."""
+    equations = (equation(left, short.formula), *short.where)
+    if not short.is_explicit or short.formula.has(GaussianIntegral):
+        equations = Abbreviations(taken).applied(equations)
+    return replace(blank, equation=equations[0], where=equations[1:], roots=short.roots)
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
@@ -181,11 +292,20 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         return _without_solution(blank, model, piece)
     term = Term("diff", symbol(output), symbol(free.name))
     reduced, slope = _at(piece.system, term, given)
-    stationary = stationary_factors(slope)
     goal = f"least {output}" if sign > 0 else f"greatest {output}"
     one_phase = _only_in(piece) if _may_leave_its_phase(own, free) else []
     if slope == 0:
         raise Unsettled("; ".join([f"the derivative of {output} in {free.name} is 0 wherever it exists", *one_phase]))
+    # A formula of the user's own may have a jump that SymPy's simplification hides.
+    may_jump = bool(own.typed.formulas) or sp.Tuple(*reduced.outputs[output].atoms(*JUMPING)).has(free.symbol)
+    is_one_formula = not (reduced.unknowns or may_jump or one_phase)
+    has_one_phase = not own.phases or Region(given).phase(own, may_solve=False) is not None
+    in_domains = slope.xreplace(Region(given).symbols(reduced)) if is_one_formula else slope
+    if is_one_formula and has_one_phase and keeps_one_sign(in_domains):
+        end, remark = _best_end(own, free, output, sign, slope, given)
+        message = "; ".join(filter(None, (remark, model.note, *_scope(model, piece, Region(given)))))
+        return replace(blank, equation=equation(free.symbol, end), is_explicit=True, is_best=True, message=message)
+    stationary = stationary_factors(slope)
     candidates = [factor for factor in stationary.factors if not known_sign(factor)]
     if not candidates:
         remedy = "look at the domain's ends, and any kink or jump"
@@ -193,22 +313,54 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
     for factor, root in stationary.roots_in(free.symbol, {u.name: u.symbol for u in reduced.unknowns}).items():
         if _turn_at(own, free, output, root, given) != sign:
             continue
-        switches = reduced.outputs[output].atoms(*JUMPING)
-        # A formula of the user's own may have a jump that SymPy's simplification hides.
-        may_jump = own.typed.formulas or sp.Tuple(*switches).has(free.symbol)
-        is_only_turn = candidates == [factor] and not reduced.unknowns and not may_jump
-        is_best = is_only_turn and keeps_its_signs(slope, factor, free.symbol) and not one_phase
-        remarks = (_remark_on_root(root, free, goal, is_best), *one_phase, model.note, *_scope(model, piece, given))
+        is_best = is_one_formula and candidates == [factor] and keeps_its_signs(slope, factor, free.symbol)
+        remarks = (
+            _remark_on_root(root, free, goal, is_best),
+            *one_phase,
+            model.note,
+            *_scope(model, piece, Region(given)),
+        )
         message = "; ".join(filter(None, remarks))
         return replace(blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=message)
-    short = shortened(reduced, slope, fresh_names(set(known_names(model))))
-    first, *where = Abbreviations(known_names(model)).applied(
-        [equation(sp.S.Zero, sp.numer(short.formula)), *short.where]
-    )
+    stated = _stationary_equation(blank, model, piece, reduced, term, slope)
     reason = (
         f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
     )
-    return replace(blank, equation=first, where=tuple(where), is_best=False, message="; ".join([reason, *one_phase]))
+    return replace(stated, is_best=False, message="; ".join([reason, *one_phase]))
+
+
+def _stationary_equation(
+    blank: Formula, model: Model, piece: Piece, reduced: Model, term: Term, slope: Expr
+) -> Formula:
+    """The result with the equation slope = 0. A very long slope is left as the derivative of the output's formula."""
+    region = Region(blank.parameters)
+    taken = known_names(model)
+    if slope.has(*(unknown.symbol for unknown in reduced.unknowns)):
+        short = in_unknowns(reduced, slope)
+        return _stated(blank, sp.S.Zero, short._replace(formula=sp.numer(short.formula)), taken)
+    if reduced.unknowns or length(slope) < _LONGEST_SLOPE:
+        short = _shortened_inside(region, reduced, slope, None, set(taken))
+        _check(short, slope, None, region.free(reduced))
+        return _stated(blank, sp.S.Zero, short._replace(formula=sp.numer(short.formula)), taken)
+    output = term.args[0]
+    formula = reduced.outputs[output.value]
+    outline = _outline(piece.system, reduced, output.value, region.given)
+    short = _shortened_inside(region, reduced, formula, outline, set(taken))
+    _check(short, formula, None, region.free(reduced))
+    stated = _stated(blank, shown(model, output), short, taken)
+    return replace(stated, equation=equation(sp.S.Zero, shown(model, term)), where=(stated.equation, *stated.where))
+
+
+def _best_end(model: Model, free: Variable, output: str, sign: int, slope: Expr, given: Point) -> tuple[Expr, str]:
+    """The better end of the domain for an output whose slope keeps one sign, and the remark that says so."""
+    with working_precision(_CHECKING_BITS):
+        value = _value_at(slope, next(reference_points(Region(given).free(model))))
+    if not value.is_finite() or value.contains(0):
+        raise Unsettled(f"the derivative of {output} in {free.name} has no value where it was checked")
+    end = free.domain.start if sign * value > 0 else free.domain.end
+    trend = "rises" if value > 0 else "falls"
+    best = "least" if sign > 0 else "greatest"
+    return end, f"{output} {trend} all the way as {free.name} grows, so it is {best} in the limit at this end"
 
 
 def _remark_on_root(root: Expr, free: Variable, goal: str, is_best: bool) -> str:

@@ -13,6 +13,7 @@ from derive.formulas.spelling import matching
 from derive.model import Model
 from numerics.closed_forms.formulas import best_value, written_out
 from numerics.closed_forms.reference import given_values
+from numerics.closed_forms.regions import read_region
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.pieces.posing import posed
@@ -31,14 +32,15 @@ def formula(
     Args:
         model: A `Model`, a name from the catalogue, or the path of a model file.
         quantity: An output, an unknown, a boundary, or a formula in the first two such as "diff(mse, lambda)".
-        parameters: Values for any of the parameters. Every other stays a symbol, even if it has a default.
+        parameters: Values for any of the parameters. Every other stays a symbol, even if it has a default. So
+            does one with a range, such as "0..1", which picks the phase.
         timeout: Seconds after which to give up as undecided.
 
     Returns:
         A `Formula`, for the phase that the values select, or else for that in which the model's equations hold.
 
     Raises:
-        InputError: A name or a value is not usable.
+        InputError: A name or a value is not usable, or the phase changes inside a range.
 
     >>> formula("ridge-regression", "mse", {"lambda": 0, "delta": 3}).formula
     sigma**2/2
@@ -46,13 +48,13 @@ def formula(
     with running(timeout), undecided_at_the_limit():
         model, parameters = posed(model, parameters)
         require(model, Ability.FORMULAS)
-        given = given_values(model, parameters, with_defaults=False)
+        region = read_region(model, parameters)
         quantity = matching(quantity, known_names(model))
         term = read_quantity(quantity, known_names(model))
         is_compound = bool(term.args)
         if uses_boundary(model, term) and is_compound:
             raise InputError("a boundary has equations of its own; ask for it alone")
-        return written_out(model, quantity, term, given)
+        return written_out(model, quantity, term, region)
 
 
 @shielded
