@@ -1,1 +1,1 @@
-"""Formulas derived from a model: total derivatives, expansions, best values and theorems."""
+"""Formulas derived from a model: total derivatives, expansions and best values."""

@@ -126,6 +126,9 @@ def _pieces(part: Basic, room: int = _WIDEST_PIECE) -> list[str]:
         return [whole]
     if isinstance(part, sp.Eq):
         return [*_pieces(part.lhs), *_after("=", _pieces(part.rhs))]
+    if relation := getattr(part, "relation", ""):  # notation with two sides, such as a → b
+        left, right = part.args
+        return [*_pieces(left), *_after(relation, _pieces(right))]
     if part.is_Add:
         return _sum(sorted(part.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign()))
     if part.is_Mul:

@@ -200,12 +200,16 @@ def latex_symbol(symbol: sp.Symbol) -> str:
 
 
 def _reading_order(terms: list[Expr]) -> list[Expr]:
-    """The terms in the order that people write them: T(2, a) before T(1, a), and no minus sign in front."""
+    """The terms in the order that people write them: T(2, a) before T(1, a), and no minus sign in front.
 
-    def rank(term: Expr) -> tuple[int, bool]:
+    A symbol may have a `place`, which moves its term towards the end if it is positive, as for the noise in W + τH.
+    """
+
+    def rank(term: Expr) -> tuple[int, int, bool]:
+        place = max((getattr(symbol, "place", 0) for symbol in term.free_symbols), key=abs, default=0)
         calls = [factor for factor in sp.Mul.make_args(term) if factor.is_Function]
         orders = [int(call.args[0]) for call in calls if call.args[0].is_Integer]  # as the 2 of T(2, a)
-        return -max(orders, default=0), term.could_extract_minus_sign()
+        return place, -max(orders, default=0), term.could_extract_minus_sign()
 
     ordered = sorted(terms, key=rank)
     first = next((term for term in ordered if not term.could_extract_minus_sign()), ordered[0])

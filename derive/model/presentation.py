@@ -15,7 +15,7 @@ equations gives the answer in some region. As a ridge penalty falls to 0 with fe
 the answer is that of the interpolating fit of least norm. The steps of that system are shown too.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -25,6 +25,7 @@ from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import latex_name
 from derive.model import Handover, Model, Prose, Step, Symmetry, equation, substitute
+from derive.model.cancelling import cancelled
 from derive.model.conditions import open_conditions
 from derive.model.rewriting import model_for
 from derive.model.symmetry import holding_at, reduce_by
@@ -75,9 +76,14 @@ def _own_steps(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     if holding:
         is_long = steps[-1].is_long or bool(model.explicit)
         steps.append(_symmetry_step(model, holding, values, is_long))
+    steps = [replace(step, formulas=tuple(map(_in_lowest_terms, step.formulas))) for step in steps]
     if new_names := told_apart(model):
         steps = [_renamed(step, new_names) for step in steps]
     return _abbreviated(steps)
+
+
+def _in_lowest_terms(formula: Basic) -> Basic:
+    return cancelled(formula) if isinstance(formula, sp.Eq) else formula
 
 
 def _symmetry_step(model: Model, holding: tuple[Symmetry, ...], values: Mapping[Symbol, Expr], is_long: bool) -> Step:
@@ -127,6 +133,11 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
     `asked` is the model that the user asked about, if `model` is a system that stands in for it. If `model` has no
     endpoints of its own, those of `asked` are excluded.
     """
+    return _joined(list_provisos(model, values, asked), ", ")
+
+
+def list_provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = None) -> list[Prose]:
+    """Each of the `provisos` as a phrase of its own."""
     ends = model.ends
     if ends is None and asked is not None:
         ends = asked.ends
@@ -146,18 +157,17 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
     # A handover with a `margin` is to a fit that interpolates, and applies wherever that formula is positive.
     if any(handover.margin is not None for handover in model.handovers):
         tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
-    return _joined(tests, ", ")
+    return tests
 
 
-def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, Symbol]:
+def told_apart(model: Model) -> dict[Symbol, Symbol]:
     """New names for the derivation's symbols that clash with the user's own names. Each gets a tilde.
 
-    `further` has more symbols to check, besides those in the steps. If the user has declared M, then the derivation's
-    M′ is renamed as well as its M.
+    If the user has declared M, then the derivation's M′ is renamed as well as its M.
     """
     declared = {name for name, symbol in model.symbols.items() if isinstance(symbol, Declared)}
     typed_outputs = {name for name, _ in model.typed.formulas if name in model.outputs}
-    shown = set(further)
+    shown = set()
     for step in model.steps:
         for part in (*step.formulas, *step.reason, *step.assumption):
             if not isinstance(part, str):
@@ -171,7 +181,7 @@ def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, S
         letter = latex_name(symbol.name)
         if letter.endswith("'"):
             return letter.rstrip("'") in declared | typed_outputs
-        return symbol.name in declared or (symbol in further and symbol.name in typed_outputs)
+        return symbol.name in declared
 
     return {symbol: Symbol(f"{symbol.name}_tilde", **symbol.assumptions0) for symbol in filter(clashes, shown)}
 

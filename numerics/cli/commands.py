@@ -67,11 +67,16 @@ def show(
     model: options.ModelName,
     assignments: options.Assignments = None,
     theorem: Annotated[bool, Option("--theorem", help="State the result alone, as a paper would.")] = False,
+    unknowns: Annotated[str | None, Option(metavar="A,B", help="Write the theorem's system in these outputs.")] = None,
+    outputs: Annotated[str | None, Option(metavar="C,D", help="State the limits of these outputs.")] = None,
     timeout: options.Timeout = None,
 ) -> int:
     """Print the derivation step by step."""
     given = read_assignments(assignments)
-    destination.write(numerics.show(model, given, destination.format, theorem=theorem, timeout=timeout))
+    text = numerics.show(
+        model, given, destination.format, theorem=theorem, unknowns=unknowns, outputs=outputs, timeout=timeout
+    )
+    destination.write(text)
     return 0
 
 

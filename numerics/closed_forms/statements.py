@@ -2,7 +2,7 @@
 
 The theorem states a model's result as a paper would: in high dimension, the estimator's outputs, such as its test
 error, converge to formulas in the root of some fixed-point equations. Which equations those are can depend on the
-parameters. `derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically which
+parameters. `derive.theorems.theorem` words the theorem, but cannot compute. This module finds numerically which
 phase (region of the parameters) the values lie in, and which system of equations is valid there. That pair is the
 `piece`. If the values make the fit interpolate, for example, the theorem is that of the interpolating estimator.
 
@@ -15,20 +15,22 @@ from contextlib import suppress
 
 from sympy import Expr, Symbol
 
-from derive.closed_forms.theorem import Theorem, theorem_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.model import Model, PhaseKind
 from derive.model.conditions import open_conditions
+from derive.theorems.theorem import Theorem, theorem_of
 from numerics.closed_forms.reference import piece_for
 from numerics.pieces.ends import model_with_phases
 from numerics.support.time_limit import Unsettled
 
 
-def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
+def theorem_at(
+    model: Model, values: Mapping[Symbol, Expr], unknowns: tuple[str, ...] = (), outputs: tuple[str, ...] = ()
+) -> Theorem:
     """The model's theorem at the values. Raises `InputError` if they lie where the equations do not hold.
 
-    With `as_typed`, the equations are shown as a model file has them, in the grammar that a user types.
+    The system is written in the outputs named as `unknowns`, and the limits are those of the `outputs`.
     """
     given = {symbol.name: value for symbol, value in values.items()}
     own = None
@@ -42,10 +44,10 @@ def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     if own is not None:
         _require_conditions(own, {p.symbol: given[p.name] for p in own.parameters if p.name in given})
     if piece is None:
-        return theorem_of(model, values, as_typed)
+        return theorem_of(model, values, None, unknowns, outputs)
     if piece.phase is not None and piece.phase.kind is not PhaseKind.EQUATIONS:
         raise InputError(f"at these values {piece.phase.description}, so the equations do not hold; leave one a symbol")
-    return theorem_of(model, values, as_typed, piece.model)
+    return theorem_of(model, values, piece.model, unknowns, outputs)
 
 
 def _require_conditions(model: Model, values: Mapping[Symbol, Expr]) -> None:

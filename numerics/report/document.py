@@ -36,7 +36,7 @@ _INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-rec
 _NO_TIME = "no PDF was made because the time limit was reached; run pdflatex report.tex twice"
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=2.2cm]{geometry}
-\usepackage{amsmath,amssymb,booktabs,float,graphicx}
+\usepackage{amsmath,amssymb,amsthm,booktabs,float,graphicx}
 \usepackage[font=small,labelfont=bf,skip=5pt]{caption}
 \allowdisplaybreaks
 \title{Sharp asymptotics and approximation bounds}

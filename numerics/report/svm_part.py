@@ -1,11 +1,11 @@
 """The report's part on Kammoun and Alouini's paper about support vector machines (SVMs) in high dimensions.
 
-It states the problem, and gives theorems, derivations, tables and figures. Two of its models are phase boundaries in
+It gives the paper's theorems, derivations, tables and figures. Two of its models are phase boundaries in
 delta, the number of samples per feature. Below "svm-threshold" the data are separable, and above "svm-collapse" the
 soft margin's weights are exactly 0.
 
 Each section is a generator. It writes the files that it includes into the report's folder, and yields its lines of
-LaTeX. `_SCOPE`, the opening text, defines the symbols.
+LaTeX. The paper's three theorems come first, and `_SCOPE` then defines the symbols of the tables and figures.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
+from derive.model.presentation import steps_at
 from numerics.report import svm_figures
 from numerics.report.captions import LINE, floating
 from numerics.report.results import Expansions, theorems_and_expansions
@@ -24,8 +25,8 @@ from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
 from numerics.workflows.tabulate import tabulate
 
-_SCOPE = r"""\part{Hard- and soft-margin support vector machines}
-\section{The problem}
+_HEADING = r"\part{Hard- and soft-margin support vector machines}"
+_SCOPE = r"""\section{The problem and its outputs}
 A sample of class $y = \pm 1$ is $x = y\boldsymbol{\mu} + \sigma z$ in $p$ dimensions, where $z$ is standard normal
 and $\lVert\boldsymbol{\mu}\rVert = \mu$. Class~1 has the label $1$ and the share $\pi_1$; class~0 has the rest.
 There are $n$ samples, and $n/p \to \delta$. The two machines are
@@ -99,8 +100,9 @@ _EXPANSIONS: Expansions = {
 def write_svm_part(folder: Path, simulator: Simulator) -> str:
     """Write this part's files into the folder, and return its LaTeX."""
     sections = (
+        _HEADING,
+        *theorems_and_expansions(folder, ("svm-threshold", "hard-svm", "soft-svm"), _EXPANSIONS),
         _SCOPE,
-        *theorems_and_expansions(folder, ("hard-svm", "soft-svm"), _EXPANSIONS),
         *_derivations(folder),
         *_tables(folder, simulator),
         *_figures(folder, simulator),
@@ -120,10 +122,11 @@ def _derivations(folder: Path) -> Iterator[str]:
 
 def _without_repeats(model: Model, earlier: Model | None) -> str:
     """A model's derivation in LaTeX, which refers to an `earlier` model's section for the steps that they share."""
+    steps = steps_at(model, {})
     if earlier is None:
-        return latex_steps(model.citation, model.steps)
+        return latex_steps(model.citation, steps)
     repeated = [number for number, step in enumerate(model.steps, 1) if step in earlier.steps]
-    return latex_steps(model.citation, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}")
+    return latex_steps(model.citation, steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}")
 
 
 def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:

@@ -34,6 +34,8 @@ class Display(NamedTuple):
     number: int | None = None
     has_moments: bool = False
     """Whether the formula uses T(k, a) = E max(0, G + a)^k, for a standard normal G. The statement then defines T."""
+    stop: str = ""
+    """The punctuation that follows it in LaTeX."""
 
     @classmethod
     def of(cls, formula: Basic, number: int | None = None) -> "Display":
@@ -56,6 +58,8 @@ def markdown_prose(prose: Prose) -> str:
 
 def latex_prose(prose: Prose) -> str:
     def words(text: str) -> str:
+        if not text.strip():
+            return text
         escaped = escape_latex(text).replace(" -1", " $-1$")
         # Escaping drops the outer spaces, which set the words apart from the formulas beside them.
         before = " " if text.startswith(" ") else ""
@@ -70,7 +74,7 @@ def sharing_lines(displays: Iterable[str]) -> list[str]:
     lines: list[str] = []
     for latex in displays:
         if lines:
-            joined = rf"{lines[-1]}, \qquad {latex}"
+            joined = rf"{lines[-1].removesuffix(',')}, \qquad {latex}"
             has_several_lines = "aligned" in joined
             if not has_several_lines and width_of(joined) <= LINE:
                 lines[-1] = joined
@@ -79,10 +83,16 @@ def sharing_lines(displays: Iterable[str]) -> list[str]:
     return lines
 
 
+def _punctuated(display: Display) -> str:
+    """A display's LaTeX, with its punctuation at the end of its last line."""
+    formula = display.latex.removesuffix("\n\\end{aligned}")
+    return formula + display.stop + display.latex[len(formula) :]
+
+
 def _latex_lines(displays: list[Display]) -> Iterator[str]:
     """The lines of a `gather` environment. A numbered equation has a line to itself."""
     for is_numbered, run in groupby(displays, lambda display: bool(display.number)):
-        written = (display.latex for display in run)
+        written = map(_punctuated, run)
         if is_numbered:
             yield from written
         else:
@@ -108,15 +118,21 @@ def _runs(statement: Statement) -> list[Statement]:
     return [list(run) for _, run in groupby(statement, lambda block: isinstance(block, Display))]
 
 
-def _as_latex(statement: Statement) -> str:
-    lines = [r"% Needs \usepackage{amsmath,amssymb}.", r"\begin{sloppypar}\allowdisplaybreaks\noindent"]
+def latex_body(statement: Statement) -> list[str]:
+    """The lines of LaTeX for a statement's paragraphs and displays."""
+    lines = []
     for run in _runs(statement):
         displays = [block for block in run if isinstance(block, Display)]
         if displays:
             lines += [r"\begin{gather}", " \\\\\n".join(_latex_lines(displays)), r"\end{gather}"]
         else:
             lines += map(latex_prose, run)
-    return "\n".join([*lines, r"\end{sloppypar}"]) + "\n"
+    return lines
+
+
+def _as_latex(statement: Statement) -> str:
+    opening = [r"% Needs \usepackage{amsmath,amssymb}.", r"\begin{sloppypar}\allowdisplaybreaks\noindent"]
+    return "\n".join([*opening, *latex_body(statement), r"\end{sloppypar}"]) + "\n"
 
 
 def write_statement(statement: Statement, format: str) -> str:

@@ -81,6 +81,16 @@ def check_domain(parameter: Variable, value: Expr) -> Expr:
     raise InputError(f"{parameter.name} = {shown} is not in its domain; use {kind} in {to_text(domain)}")
 
 
+def read_names(what: str, given: Any) -> tuple[str, ...]:
+    """Some names, from a list or from "a,b". There are none for None."""
+    if given is None:
+        return ()
+    names = given.split(",") if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"{what} cannot be {quoted(given)}; list names, as in a,b")
+    return tuple(name.strip() for name in names)
+
+
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
     """The value of the option `name`, if it is an integer from `least` to `most`. True and False are refused."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:

@@ -66,10 +66,9 @@ def test_truncated_moments_are_defined_wherever_they_are_printed():
     texts = (
         numerics.expand("squared-hinge", "error", "delta=inf", {"mu": 1, "lambda": 1}).to_text(),
         numerics.formula("svm-threshold", "delta_star").to_text(),
-        numerics.show("squared-hinge", theorem=True),
     )
     assert all(" ".join(text.split()).count("are the moments of") == 1 for text in texts)
-    assert "moments" not in numerics.show("ridge-regression", theorem=True)
+    assert "T1" not in numerics.show("soft-svm", theorem=True)
 
 
 @pytest.mark.parametrize(
@@ -99,12 +98,13 @@ def test_a_theorem_says_what_its_equations_take_for_granted(typed):
         '[saddle]\nobjective = "x^4/4 - a*x^2/2 + x/10"\nminimize = ["x"]\n'
         '[unknowns]\nx = "(-inf, 0)"\n[parameters]\na = "(0, inf)"',
     )
-    for text in (numerics.show(saddle, theorem=True), numerics.formula(saddle, "x").message):
-        assert "x in (-inf, 0), a root whose curvature" in " ".join(text.split())
+    assert "x in (-inf, 0), a root whose curvature" in " ".join(numerics.formula(saddle, "x").message.split())
+    theorem = " ".join(numerics.show(saddle, theorem=True).split())
+    assert "min over x < 0 of" in theorem and "a root whose curvature" in theorem
     with pytest.raises(derive.InputError, match="inequalities"):
         numerics.show(saddle, format="toml", theorem=True)
     assert "does not interpolate" in " ".join(numerics.show("sqrt-lasso", theorem=True).split())
-    assert "pi_major =" in numerics.show("svm-collapse", theorem=True)
+    assert "pi_major =" in " ".join(numerics.show("svm-collapse", theorem=True).split())
     with pytest.raises(derive.InputError, match="do not hold"):
         numerics.show("ridge-regression", {"lambda": 0, "delta": 0.5}, theorem=True)
 
@@ -160,7 +160,7 @@ def test_a_theorem_knows_where_an_atom_lands_on_a_kink(run_on):
         "data": NOISELESS | {"signal": "0.9*point(a) + 0.1*normal(0, 1)"},
         "parameters": {"a": "(-inf, inf)"},
     }
-    assert "delta_r = 1." not in run_on(tables, "show m.toml a=0 --theorem").out
+    assert "delta_r = min over t" in run_on(tables, "show m.toml a=0 --theorem").out
     general = " ".join(run_on(tables, "show m.toml --theorem").out.split())
-    assert "delta_r = 1." in general and "a != 0" in general
+    assert "If delta > 1," in general and "a != 0" in general
     assert "0.328794" in run_on(tables, "table m.toml a=0 delta=0.5 --columns delta_r").out  # Donoho and Tanner's

@@ -10,8 +10,8 @@ def stated(model, **values):
 def test_a_limit_that_is_not_derived_is_not_said_to_be_infinite():
     """With equal classes the bias is 0 at every penalty, and so is its limit."""
     text = stated("logistic-mixture")
-    assert "bias is this estimator's own. No limit is derived" in text
-    assert "q is this estimator's own. The output of that name has no finite limit" in text
+    _, separable = text.split("Theorem (the underdetermined phase)")
+    assert "[error]" in separable and "[bias]" not in separable and "-> inf [" not in separable
     assert "= nan" not in stated("logistic-mixture", pi1="1/2")
 
 

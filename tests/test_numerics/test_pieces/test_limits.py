@@ -48,9 +48,9 @@ def test_a_claim_at_a_vanishing_penalty_is_about_the_limit(claim, box, verdict):
 
 def test_a_theorem_at_a_vanishing_penalty_never_says_that_there_is_no_solution():
     both = numerics.show("lasso", {"lambda": "0+"}, theorem=True)
-    assert "no solution" not in both and both.count("The estimator solves") == 2 and "sigma != 0" in both
+    assert "no solution" not in both and both.count("Theorem") == 2 and "sigma > 0" in both
     one = numerics.show("lasso", {"lambda": "0+", "delta": 0.5}, theorem=True)
-    assert one.count("The estimator solves") == 1 and "Phase interpolating" in one
+    assert one.count("Theorem") == 1 and "subject to" in one
 
 
 def test_a_simulation_at_a_vanishing_penalty_fits_the_interpolator_of_least_penalty():

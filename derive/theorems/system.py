@@ -19,12 +19,14 @@ are the overlaps. For a penalty λ·r(w), a true weight w0 and a standard normal
 
     w = prox(α·w0 + τ·H; θ),   with α = m̂/V̂, τ = √q̂/V̂ and θ = λ/V̂.
 
+If both sides are plain, as in ridge regression, the equations have no means, and those that are linear are solved.
+
 For example, the LASSO has the square loss, so its samples' side is plain. Its α is 1, which leaves two equations for τ
 and θ, in means over soft thresholding at θ.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sympy as sp
@@ -41,6 +43,7 @@ from derive.limits.fixed_point import state_equations
 from derive.limits.potential import Potential
 from derive.model import Model, equation
 from derive.problems import symbols as s
+from derive.problems.linear import Linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean, split_off
 from derive.problems.setting import Setting
 
@@ -66,6 +69,31 @@ class SmallestSystem:
     penalty: Expr
     at: Callable[[Expr], Expr]
     """Puts a formula of the derivation into these variables, at the values given."""
+    limit_of: Callable[[Expr], Expr]
+    """As `at`, and then shortens the formula by the equations."""
+    plain: tuple[type, ...]
+    """The kinds of mean that are written in closed form."""
+
+    def changed(self, change: Mapping[Symbol, Expr], unknowns: tuple[Symbol, ...]) -> "SmallestSystem":
+        """The system in other `unknowns`. The `change` gives the old ones in them. An equation that it solves goes."""
+
+        def moved(formula: Expr) -> Expr:
+            return formula.xreplace(change)
+
+        def shortened(formula: Expr) -> Expr:
+            return shortest(moved(formula), factored(moved(formula)))
+
+        residuals = (factored(moved(stated.lhs - stated.rhs)) for stated in self.equations)
+        return replace(
+            self,
+            unknowns=unknowns,
+            equations=tuple(arranged(residual) for residual in residuals if residual != 0),
+            outputs={name: shortened(value) for name, value in self.outputs.items()},
+            loss_input=ProxArguments(*map(moved, self.loss_input)),
+            penalty_input=ProxArguments(*map(moved, self.penalty_input)),
+            at=lambda formula: moved(self.at(formula)),
+            limit_of=lambda formula: shortened(self.limit_of(formula)),
+        )
 
 
 def smallest_system(
@@ -74,11 +102,11 @@ def smallest_system(
     outputs: Mapping[str, Expr],
     values: Mapping[Symbol, Expr],
     fresh: Callable[[str], str],
-) -> SmallestSystem | None:
+) -> SmallestSystem:
     """The smallest system at some parameters' `values`.
 
-    The result is None if both sides are plain, or if the classes have different covariances. The `model` has already
-    lost any unknown that a symmetry makes 0 at those values. `fresh` gives names that are not in use.
+    The `model` has already lost any unknown that a symmetry makes 0 at those values. `fresh` gives names that are not
+    in use. If the classes have different covariances, no unknown is eliminated.
 
     The `potential` is the scalar function whose stationary point the full system states. It has the estimator
     (`setting`), the inputs of the two proxes, and the unknown for the variance that the fit adds to a test sample's t
@@ -87,16 +115,20 @@ def smallest_system(
     setting = potential.setting
     stated = state_equations(potential)
     plain = _plain_sides(setting)
-    if len(plain) == 2 or not potential.is_shared:
-        return None
     present = [unknown.symbol for unknown in model.unknowns]
+    if not model.unknowns:  # it was solved in closed form, so its outputs show which unknowns are 0
+        present = [potential.variance, *(name for name in (s.m, s.bias) if model.outputs.get(name.name, 0) != 0)]
+        if isinstance(setting.data, Linear):
+            present = [name for name in present if name != s.m]
     known = _known_symbols(setting, stated.updates, present)
 
     def prepared(formula: Expr) -> Expr:
         """The formula with the plain side's means worked out, and with the known symbols and the values put in."""
         if plain:
             formula = formula.xreplace({mean: potential.evaluate(mean) for mean in formula.atoms(*plain)})
-        formula = formula.xreplace({setting.data.variance: potential.variance}).xreplace(known)
+        if potential.is_shared:
+            formula = formula.xreplace({setting.data.variance: potential.variance})
+        formula = formula.xreplace(known)
         return put_in(setting.in_parameters(formula), values)
 
     updates = {name: prepared(update) for name, update in stated.updates.items() if name not in known}
@@ -104,12 +136,17 @@ def smallest_system(
     kept = _kept_variables(potential, plain, present, updates)
     change: dict[Expr, Expr] = {}
     unknown_for: dict[Symbol, Symbol] = {}
-    if WeightMean not in plain:
+    if not potential.is_shared:
+        strength, penalty = sp.S.One, strength * penalty
+    elif WeightMean not in plain:
         tau = Symbol(fresh("tau"), positive=True)
         theta = Symbol(fresh("theta"), positive=True)
         alpha = Symbol(fresh("alpha"), real=True)
         change = {s.V_hat: strength / theta, s.q_hat: (strength * tau / theta) ** 2, s.m_hat: strength * alpha / theta}
         unknown_for = {s.m_hat: alpha, s.q_hat: tau, s.V_hat: theta}
+    if s.q_free in kept:
+        unknown_for[s.q_free] = Symbol(fresh("tau"), positive=True)
+        change[s.q_free] = unknown_for[s.q_free] ** 2
     unknowns = [unknown_for.get(name, name) for name in kept]
     residuals = [name - updates[name] for name in kept]
     if s.bias in present and stated.balance is not None:
@@ -131,21 +168,77 @@ def smallest_system(
         residuals, by_step = _with_mean_slope_eliminated(residuals)
     by_equations = _means_fixed_by(residuals, by_step)
 
-    def tidied(formula: Expr) -> Expr:
+    overlaps = _as_overlaps(potential, stated.updates, kept, known)
+
+    def tidied(output: Expr) -> Expr:
         """The form of an output that has the fewest means, by the equations."""
-        forms = formula, *(factored(formula.xreplace(means)) for means in ({}, by_step, by_equations))
+        forms = []
+        for formula in dict.fromkeys((at(output), at(overlaps(output)))):
+            forms += [formula, *(factored(formula.xreplace(means)) for means in ({}, by_step, by_equations))]
+        forms += [sp.expand_mul(form) for form in forms if not form.has(sp.Function)]
         return min(forms, key=lambda form: (len(form.atoms(*_MEANS)), length(form)))
 
     point, step = (sp.expand(at(part)) for part in potential.weight_input)
-    return SmallestSystem(
+    system = SmallestSystem(
         unknowns=tuple(unknowns),
-        equations=tuple(map(_arranged, residuals)),
-        outputs={name: tidied(at(formula)) for name, formula in outputs.items()},
+        equations=tuple(map(arranged, residuals)),
+        outputs={name: tidied(formula) for name, formula in outputs.items()},
         loss_input=ProxArguments(*map(at, potential.envelope.args[:2])),
         penalty_input=ProxArguments(point, step * strength),
         penalty=penalty,
         at=at,
+        limit_of=tidied,
+        plain=tuple(plain),
     )
+    # Where the phases are known, they say where the unknowns that are solved for are positive.
+    return _solved_where_linear(system) if len(plain) == 2 and not model.doubt else system
+
+
+def _as_overlaps(
+    potential: Potential, updates: Mapping[Symbol, Expr], kept: list[Symbol], known: Mapping[Expr, Expr]
+) -> Callable[[Expr], Expr]:
+    """A function that puts a `kept` unknown for each mean over the weights that is a multiple of its update."""
+    bodies = {name: updates[name].args[0].xreplace(known) for name in kept if isinstance(updates[name], WeightMean)}
+    replacements = {}
+    if s.q_free in kept:
+        rest, weight = split_off(potential.setting.data.variance, s.q)
+        replacements[s.q] = (s.q_free - rest) / weight
+
+    def with_overlaps(formula: Expr) -> Expr:
+        for mean in formula.atoms(WeightMean):
+            for name, body in bodies.items():
+                ratio = sp.cancel(mean.args[0].xreplace(known) / body)
+                if ratio.is_Rational:
+                    formula = formula.xreplace({mean: ratio * name})
+        return formula.xreplace(replacements)
+
+    return with_overlaps
+
+
+def _solved_where_linear(system: SmallestSystem) -> SmallestSystem:
+    """A system with no means, without each unknown that an equation of its own gives, as for least squares.
+
+    An equation that is linear in an unknown which no other equation has is written as that unknown's formula.
+    """
+    for place, stated in enumerate(system.equations):
+        others = sp.Tuple(*system.equations[:place], *system.equations[place + 1 :])
+        present = [unknown for unknown in system.unknowns if stated.has(unknown)]
+        for unknown in present:
+            if len(present) > 1 and others.has(unknown):
+                continue
+            power = 2 if unknown.is_positive and stated.xreplace({unknown: -unknown}) == stated else 1
+            mask = sp.Dummy(positive=unknown.is_positive, real=True)
+            value = solved_for((stated.lhs - stated.rhs).xreplace({unknown: sp.root(mask, power)}), mask).get(mask)
+            if value is None:
+                continue
+            if len(present) == 1:
+                rest = tuple(each for each in system.unknowns if each != unknown)
+                smaller = replace(system, equations=others.args).changed({unknown: sp.root(value, power)}, rest)
+                return _solved_where_linear(smaller)
+            explicit = equation(unknown**power, _grouped(sp.numer(value)) / _grouped(sp.denom(value)))
+            system = replace(system, equations=(*system.equations[:place], explicit, *system.equations[place + 1 :]))
+            break
+    return system
 
 
 def _is_plain(function: Convex) -> bool:
@@ -155,12 +248,19 @@ def _is_plain(function: Convex) -> bool:
 def _plain_sides(setting: Setting) -> list[type]:
     """The kinds of mean, over samples or over weights, that are to be written in closed form."""
     plain: list[type] = []
-    if all(map(_is_plain, setting.convex_losses.values())):
+    if len(setting.data.covariates.overlaps) > 1:
+        return plain
+    losses = setting.convex_losses.values()
+    is_equality = all(piece is sp.oo for loss in losses for piece in loss.function.pieces)  # as t == 0 is
+    if is_equality or all(map(_is_plain, losses)):
         plain.append(SampleMean)
     # A mean over a law of the covariance's eigenvalues Λ is shorter than its closed form, so it is left as a mean.
     has_mean_over_eigenvalues = any(case.late for case in setting.data.covariates.cases(s.G))
     if _is_plain(setting.convex_penalty) and not has_mean_over_eigenvalues:
         plain.append(WeightMean)
+    # With both sides in closed form, only linear regression has equations that are shorter than its means.
+    if len(plain) == 2 and not isinstance(setting.data, Linear):
+        plain.remove(SampleMean)
     return plain
 
 
@@ -173,7 +273,9 @@ def _known_symbols(setting: Setting, updates: Mapping[Symbol, Expr], present: li
     if s.bias not in present:
         known[s.bias] = sp.S.Zero
     known[NORM] = sp.sqrt(s.N)  # the weights' norm, where N is the mean of w²
-    if updates[s.m_hat] == updates[s.V_hat]:  # α is then 1
+    if setting.has_norm and eigenvalue is not None and setting.data.variance == s.q:  # N is then a multiple of q
+        known |= {s.N: s.q / eigenvalue, NORM: sp.sqrt(s.q / eigenvalue)}
+    if updates[s.m_hat] == updates.get(s.V_hat):  # α is then 1
         known[s.m_hat] = s.V_hat
     return known
 
@@ -182,7 +284,8 @@ def _strength_and_shape(penalty: Expr) -> tuple[Expr, Expr]:
     """The penalty as λ and r(w). λ is its factor in the parameters if that is positive, and otherwise 1."""
     strength, shape = penalty.as_independent(s.w, as_Add=False)
     if strength.free_symbols and known_sign(strength) == 1:
-        return strength, shape
+        number, strength = strength.as_coeff_Mul()
+        return strength, number * shape
     return sp.S.One, strength * shape
 
 
@@ -190,8 +293,10 @@ def _kept_variables(
     potential: Potential, plain: list[type], present: list[Symbol], updates: Mapping[Symbol, Expr]
 ) -> list[Symbol]:
     """The variables of the full system whose equations are stated."""
+    if not potential.is_shared:
+        return list(updates)
     kept = []
-    if SampleMean not in plain:
+    if SampleMean not in plain or WeightMean in plain:
         kept += [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
     # N, the mean of w², is an unknown only if the loss depends on the weights' norm. L̂ is one only if a function is
     # applied to the sum of the losses, and is that function's derivative.
@@ -212,7 +317,7 @@ def _with_mean_slope_eliminated(residuals: list[Expr]) -> tuple[list[Expr], dict
     for step_equation in residuals:
         means = [mean for mean in step_equation.atoms(*_MEANS) if not mean.has(NORM_SLOPE)]
         if len(means) == 1 and step_equation.has(CURVATURE, GAIN):
-            by_step = _solved_for(step_equation, *means)
+            by_step = solved_for(step_equation, *means)
             return [each if each == step_equation else each.xreplace(by_step) for each in residuals], by_step
     return residuals, {}
 
@@ -227,11 +332,11 @@ def _means_fixed_by(residuals: list[Expr], known: Mapping[Expr, Expr]) -> dict[E
         simplified = factored(residual.xreplace(fixed))
         means = simplified.atoms(*_MEANS)
         if len(means) == 1:
-            fixed |= _solved_for(simplified, *means)
+            fixed |= solved_for(simplified, *means)
     return fixed
 
 
-def _solved_for(residual: Expr, mean: Expr) -> dict[Expr, Expr]:
+def solved_for(residual: Expr, mean: Expr) -> dict[Expr, Expr]:
     """The replacement of a mean by the value that makes the residual 0. It is empty unless the mean enters linearly."""
     mask = sp.Dummy()
     top = sp.expand(sp.numer(factored(residual.xreplace({mean: mask}))))
@@ -242,17 +347,35 @@ def _solved_for(residual: Expr, mean: Expr) -> dict[Expr, Expr]:
     return {mean: factored(-rest / weight)}
 
 
-def _arranged(residual: Expr) -> sp.Eq:
-    """The equation residual = 0, cleared of denominators and with the means on the right."""
+def arranged(residual: Expr) -> sp.Eq:
+    """The equation residual = 0, cleared of denominators and common factors, with the means on the right.
+
+    A term that is subtracted on the left is added on the right instead.
+    """
     factors = factors_of(factored(residual), MOST_TERMS) or [(residual, 1)]
     with_means = [base for base, power in factors if power > 0 and base.has(*_MEANS)]
-    numerator = sp.Mul(*with_means) if with_means else sp.numer(factored(residual))
-    terms_by_has_mean = sp.sift(sp.Add.make_args(numerator), lambda term: term.has(*_MEANS))
-    left = sp.Add(*terms_by_has_mean[False])
-    right = -sp.Add(*terms_by_has_mean[True])
+    may_vanish = [base for base, power in factors if power > 0 and not known_sign(base)]
+    numerator = sp.Mul(*(with_means or may_vanish)) if with_means or may_vanish else sp.numer(factored(residual))
+    means, rest = sp.sift(sp.Add.make_args(numerator), lambda term: term.has(*_MEANS), binary=True)
+    if not rest:
+        return equation(sp.Add(*means), sp.S.Zero)
+    right = -sp.Add(*means)
     side = -1 if right.could_extract_minus_sign() else 1
-    left, right = (shortest(side * each, sp.factor_terms(side * each, sign=False)) for each in (left, right))
-    return equation(left, right)
+    falling, rising = sp.sift((side * term for term in rest), lambda term: term.could_extract_minus_sign(), binary=True)
+    if not rising:
+        falling, rising = rising, falling
+    sides = (sp.Add(*rising), -sp.Add(*falling), side * right)
+    left, moved, right = map(_grouped, sides)
+    return equation(left, moved + right)
+
+
+def _grouped(total: Expr) -> Expr:
+    """A sum in its shortest form: as it is, factored, or by the powers of one symbol with their factors factored."""
+    forms = [total, sp.factor_terms(total, sign=False)]
+    if total.is_Add and not total.has(*_MEANS):
+        forms.append(factored(total))
+        forms += [sp.collect(total, symbol, factored) for symbol in sorted(total.free_symbols, key=str)]
+    return shortest(*forms)
 
 
 def with_functions(formula: Expr, loss: Expr, penalty: Expr) -> Expr:

@@ -26,7 +26,6 @@ from sympy import Basic, Expr, Symbol
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM, NORM_SLOPE, SLOPE
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
-from derive.closed_forms.system import SmallestSystem, with_functions
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
@@ -37,6 +36,7 @@ from derive.limits.potential import Potential
 from derive.model import Model, Scope, Variable, equation, substitute
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean
+from derive.theorems.system import SmallestSystem, with_functions
 
 # In operations. If an output is this long, the outputs' repeated parts are given names.
 _LONG_OUTPUT = 300
