@@ -9,6 +9,9 @@ by its polynomial part, since the rest is "flat": smaller than every power of h.
 For example, with x = 1 + h the formula max(x, 0) becomes 1 + h, and Φ(1/h) becomes 1, where Φ is the standard normal
 distribution function.
 
+Where flat and steep parts meet, as in Φ(-1/h)/φ(1/h), `Splitter` cancels their exponentials first. The logarithm of a
+power of h brings the symbol `LOGARITHM` into the coefficients, where it counts as a very large constant.
+
 The formulas also contain means over a normal variable y ~ N(m, s²). Each is a `GaussianIntegral`
 ∫ factor·φ(position) dz from `lower` to `upper`, where φ is the standard normal density, z is usually y or its prox, and
 the `position` is the standardised value (y(z) - m)/s. The position's slope in z is at least 1/`scale`. Such a mean is
@@ -31,8 +34,18 @@ from sympy import Basic, Expr, Symbol
 from derive.calculus.by_parts import antiderivative
 from derive.calculus.gaussian import expect_branches
 from derive.calculus.piecewise import Branch
+from derive.closed_forms.exponentials import Asymptotic, Splitter
 from derive.closed_forms.rational import factored
-from derive.closed_forms.series import NEVER, NoSeries, Series, monomial, power_series, taylor_series, total
+from derive.closed_forms.series import (
+    NEVER,
+    BeyondPowers,
+    NoSeries,
+    Series,
+    monomial,
+    power_series,
+    taylor_series,
+    total,
+)
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi, sigmoid, softplus, step
@@ -43,6 +56,9 @@ _MOST_CANCELLED = 16
 # Above this exponent, a base is stripped of its cancelling terms first, which the power would repeat many times over.
 _HIGH_POWER = 12
 _SWITCHES = (sp.Abs, sp.sign, step, sp.Max, sp.Min, sp.Piecewise)
+
+LOGARITHM = sp.Dummy("L", positive=True)
+"""log(1/ε), where the distance ε from the point is h^steps."""
 
 
 class NeedsFinerSteps(Exception):
@@ -56,8 +72,12 @@ class Expander:
     coefficient's sign (1, 0 or -1) at the parameter values at which the expansion is checked.
     """
 
-    def __init__(self, symbols: Mapping[Basic, Series], sign_of: Callable[[Expr], int]) -> None:
+    def __init__(self, symbols: Mapping[Basic, Series], sign_of: Callable[[Expr], int], steps: int) -> None:
         self._symbols = symbols
+        self._steps = steps
+        self._splitter = Splitter(self._has_terms, self._growth)
+        self._beyond_powers: dict[Expr, BeyondPowers] = {}
+        self._may_split = True
         self._sign_of = sign_of
         self.of = cache(self._of)
         self.signs: dict[Expr, int] = {}
@@ -68,6 +88,40 @@ class Expander:
         """Whether some part was taken for 0 because its first terms all cancel."""
 
     def _of(self, formula: Expr) -> Series:
+        """The series of a formula. If a part of it has none, its exponentials may still cancel."""
+        if formula in self._beyond_powers:
+            raise self._beyond_powers[formula]
+        try:
+            return self._by_rule(formula)
+        except BeyondPowers as reason:
+            if not self._may_split:
+                raise
+            self._beyond_powers[formula] = reason
+        exponent, rest = self._splitter.split(formula)
+        self._may_split = False
+        try:
+            series = self._call(sp.exp(exponent, evaluate=False)) * self.of(rest)
+        except BeyondPowers:
+            raise self._beyond_powers[formula] from None
+        finally:
+            self._may_split = True
+        del self._beyond_powers[formula]
+        return series
+
+    def exponent_of(self, formula: Expr) -> Series:
+        """The series of the exponent by which a formula is flat, or outgrows every power."""
+        return self.leading(self._splitter.split(formula).exponent, up_to=0)
+
+    def _has_terms(self, formula: Expr) -> bool:
+        try:
+            return not self.leading(formula).is_zero
+        except BeyondPowers:
+            return False
+
+    def _growth(self, formula: Expr) -> int:
+        return self._side(formula) if self.leading(formula, up_to=0).start < 0 else 0
+
+    def _by_rule(self, formula: Expr) -> Series:
         """The series of a formula, by the rule for its outermost operation."""
         if formula in self._symbols:
             return self._symbols[formula]
@@ -83,6 +137,8 @@ class Expander:
             return self._integral(*formula.args)
         if isinstance(formula, _SWITCHES):
             return self.of(self._branch(formula))
+        if isinstance(formula, Asymptotic):
+            return taylor_series(formula.coefficient, self.leading(1 / formula.args[-1]))
         return self._call(formula)
 
     def leading(self, formula: Expr, up_to: int = NEVER) -> Series:
@@ -140,7 +196,7 @@ class Expander:
             raise NoSeries(f"the exponent {to_text(exponent)} is not a fraction{advice}")
         if series.is_zero:
             if exponent < 0:
-                raise NoSeries("it divides by something in which no power was found, such as a part that is flat")
+                raise BeyondPowers("it divides by something in which no power was found, such as a part that is flat")
             return series
         start = sp.S(series.start * exponent)
         if not start.is_Integer:
@@ -153,14 +209,14 @@ class Expander:
         *orders, x = call.args
         series = self.leading(x, up_to=0)
         if isinstance(call, sp.log):
-            inside = self.leading(x)
-            if inside.start != 0 and not inside.is_zero:
-                raise NoSeries(f"a part of it is logarithmic there: {to_text(call)}")
+            return self._logarithm(self.leading(x))
         if series.start < 0:
             return self.of(_far_out(call, self._side(x)))
         variable = sp.Dummy(real=True)
         derivatives = [call.func(*orders, variable)]
         centre = factored(series[0])
+        if centre.has(LOGARITHM):
+            return self._with_logarithm(call, centre, series.from_power(1))
 
         def coefficient(order: int) -> Expr:
             while len(derivatives) <= order:
@@ -171,6 +227,30 @@ class Expander:
             return value
 
         return taylor_series(coefficient, series.from_power(1))
+
+    def _logarithm(self, inside: Series) -> Series:
+        """The logarithm of c·h^k·(1 + small), which is log c + k·log h + log(1 + small)."""
+        if inside.is_zero:
+            raise BeyondPowers("it takes the logarithm of something in which no power was found")
+        first = factored(inside[inside.start])
+        self.divisors.add(first)
+        small = (inside * monomial(1 / first, -inside.start)).from_power(1)
+        constant = _log_by_factors(first) - inside.start * LOGARITHM / self._steps
+        return taylor_series(lambda n: -sp.Rational((-1) ** n, n) if n else constant, small)
+
+    def _with_logarithm(self, call: Expr, centre: Expr, small: Series) -> Series:
+        """The series of a call whose argument grows like a logarithm. Only exp(k·log h + ...) has one."""
+        slope = factored(centre.diff(LOGARITHM))
+        if not isinstance(call, sp.exp) or slope.has(LOGARITHM):
+            raise NoSeries(f"the argument of {type(call).__name__} is logarithmic there")
+        if not slope.is_Rational:
+            advice = "; give its parameters values" if slope.free_symbols else ""
+            raise NoSeries(f"the exponent {to_text(slope)} is not a fraction{advice}")
+        start = -slope * self._steps
+        if not start.is_Integer:
+            raise NeedsFinerSteps(start.q)
+        first = sp.exp(sp.expand(centre.xreplace({LOGARITHM: sp.S.Zero})))
+        return monomial(first, int(start)) * taylor_series(lambda n: 1 / sp.factorial(n), small)
 
     def _integral(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, lower: Expr, upper: Expr) -> Series:
         """The series of a Gaussian integral: a regular part, and a boundary layer for each steep moment."""
@@ -284,6 +364,14 @@ class Expander:
         return shift * power_series(coefficient, shift, least)
 
 
+def _log_by_factors(product: Expr) -> Expr:
+    """The logarithm of a product as a sum over its positive factors, so that log √2 can cancel against log 2."""
+    powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+    if not all(base.is_positive for base, _ in powers):
+        return sp.log(product)
+    return sp.Add(*(exponent * sp.log(base) for base, exponent in powers))
+
+
 def _order_and_argument(call: Expr) -> tuple[int, Expr]:
     """The (k, x) of a call T(k, x). Φ(x) has order 0, and φ(x) has order -1."""
     return as_truncated_moment(call) or (-1, call.args[0])
@@ -383,5 +471,5 @@ def _far_out(call: Expr, side: int) -> Expr:
     if side <= 0:
         limits[sp.exp] = 0
     if call.func not in limits:
-        raise NoSeries(f"no series in powers of x is known for {to_text(call.func(Symbol('x')))} where x is large")
+        raise BeyondPowers(f"no series in powers of x is known for {to_text(call.func(Symbol('x')))} where x is large")
     return sp.S(limits[call.func])

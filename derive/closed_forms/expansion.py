@@ -24,7 +24,8 @@ normal distribution function and density, and T(k, a) is E max(0, G + a)^k for a
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import sympy as sp
@@ -33,14 +34,15 @@ from sympy import Expr, Symbol
 
 from derive.calculus.piecewise import SWITCHES
 from derive.calculus.signs import known_sign
-from derive.closed_forms.expander import Expander
+from derive.closed_forms.expander import LOGARITHM, Expander
 from derive.closed_forms.fresh_names import fresh_names
 from derive.closed_forms.orders import BallEvaluator, Orders
-from derive.closed_forms.rational import factored, simplest
+from derive.closed_forms.rational import MOST_TERMS, factored, simplest
 from derive.closed_forms.series import NoSeries, Series, monomial, total
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
+from derive.formulas.ratios import factors_of
 from derive.formulas.special import Phi, T, phi
 from derive.model import Continuation, Model, Variable, equation
 
@@ -48,6 +50,8 @@ from derive.model import Continuation, Model, Variable, equation
 _PLAIN_ARGUMENT = 3
 # The search for a term gives up after some powers in a row have cancelled. For the first term it allows so many more.
 _PATIENCE_FOR_FIRST_TERM = 8
+# The value of log(1/ε) at which a coefficient's sign is read. It is large, and not round.
+_LARGE_LOGARITHM = 1_234_567
 
 
 class LeadingOrder(NamedTuple):
@@ -72,13 +76,32 @@ class Approach(NamedTuple):
     side: int
     value: arb | None = None
 
+    @property
+    def distance(self) -> Expr:
+        """ε in the parameter."""
+        return self.side / self.parameter if self.point.is_infinite else self.side * (self.parameter - self.point)
+
+    def with_logarithm(self, formula: Expr) -> Expr:
+        """The formula with log(1/ε) in the parameter. In a polynomial it is -log ε, so that x·log x reads so."""
+        if formula.is_polynomial(LOGARITHM) and not self.point.is_infinite:
+            return formula.xreplace({LOGARITHM: -sp.log(self.distance)})
+        return formula.xreplace({LOGARITHM: sp.log(1 / self.distance)})
+
 
 class SeriesTerm(NamedTuple):
-    """The term `coefficient`·ε^`power`. `value` is the coefficient at the parameter values that are checked."""
+    """The term `coefficient`·ε^`power`. `value` is the coefficient at the parameter values that are checked.
+
+    A coefficient may contain `LOGARITHM`, which is log(1/ε). `value_with` gives its value for a value of that.
+    """
 
     power: Fraction
     coefficient: Expr
     value: arb
+    value_with: Callable[[arb], arb]
+
+    def at(self, distance: arb) -> arb:
+        """The term's value at a distance ε."""
+        return self.value_with(-distance.log()) * distance ** (arb(self.power.numerator) / self.power.denominator)
 
 
 def _is_identically_zero(formula: Expr) -> bool:
@@ -108,10 +131,11 @@ class Expansion:
         self.has_ended = False
         """Whether the output's series was seen to have no terms beyond those that `terms` gave."""
         self._fresh = fresh_names({*model.symbols, *model.outputs, "c", "I", "J", "k"})
-        self._orders = Orders(values, evaluate, self._fresh)
+        self._orders = Orders({**values, LOGARITHM: arb(_LARGE_LOGARITHM)}, evaluate, self._fresh)
+        self._approach = approach
         symbols = {approach.parameter: self._parameter_series(approach)}
         symbols |= {unknown: self._ansatz(shape) for unknown, shape in shapes.items()}
-        self._expander = Expander(symbols, self._orders.sign_of)
+        self._expander = Expander(symbols, self._orders.sign_of, steps)
         self._orders.require([self._expander.of(stated.lhs - stated.rhs) for stated in model.equations.values()])
 
     def _parameter_series(self, approach: Approach) -> Series:
@@ -151,7 +175,8 @@ class Expansion:
             coefficient = self._orders.simplified(self._orders.determined(series[power]))
             if coefficient != 0:
                 value = self._evaluate(coefficient, self._orders.values)
-                found.append(SeriesTerm(Fraction(power, self._steps), coefficient, value))
+                value_with = partial(self._value_with, coefficient, value)
+                found.append(SeriesTerm(Fraction(power, self._steps), coefficient, value, value_with))
                 cancelled = 0
             else:
                 cancelled += 1
@@ -167,10 +192,36 @@ class Expansion:
             self._orders.check_orders(int(found[-1].power * self._steps) - series.start + 1)
         return found
 
+    def _value_with(self, coefficient: Expr, value: arb, logarithm: arb) -> arb:
+        """A coefficient's value where log(1/ε) has this value. If it has no logarithm, that is its usual `value`."""
+        if LOGARITHM not in self._symbols_behind([coefficient]):
+            return value
+        values = self._orders.values | {LOGARITHM: logarithm}
+        for name, formula in self._orders.named.items():
+            values[name] = self._evaluate(formula, values)
+        return self._evaluate(coefficient, values)
+
+    def exponential_of(self, output: Expr) -> Expr:
+        """The factor exp(...), in the parameter, by which an explicit output is flat or outgrows every power."""
+        series = self._expander.exponent_of(output)
+        distance = self._approach.distance
+        powers = takewhile(lambda power: power < 0, series.powers())
+        terms = (factored(series[power]) * distance ** sp.Rational(power, self._steps) for power in powers)
+        return sp.exp(self._approach.with_logarithm(sp.Add(*terms)))
+
     def provisos(self, parameters: set[Symbol]) -> list[sp.Rel]:
         """The conditions on the parameters that the expansion assumed because they hold at the values checked."""
-        relations = dict.fromkeys(self._expander.divisors, sp.Ne)
-        for formula, sign in self._expander.signs.items():
+        signs = dict(self._expander.signs)
+        relations = {}
+        for divisor in self._expander.divisors:
+            if divisor.free_symbols <= parameters:
+                # A divisor such as δ - 1 + |δ - 1| is stated by the side of its kink.
+                sides = {bars: self._orders.sign_of(bars.args[0]) for bars in divisor.atoms(sp.Abs)}
+                signs |= {bars.args[0]: side for bars, side in sides.items() if side}
+                bare = divisor.xreplace({bars: side * bars.args[0] for bars, side in sides.items() if side})
+                relations |= {base: sp.Ne for base, _ in factors_of(bare, MOST_TERMS) or [(bare, 1)]}
+        for formula, sign in signs.items():
+            relations.pop(-formula, None)
             relations[formula] = sp.StrictGreaterThan if sign > 0 else sp.StrictLessThan
         relations |= dict.fromkeys(self._unproved_zeros(parameters), sp.Eq)
         in_parameters = (x for x in relations if x.free_symbols and x.free_symbols <= parameters)

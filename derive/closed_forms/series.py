@@ -30,6 +30,10 @@ class NoSeries(Exception):
     """The message says why there is no expansion in powers, or why none was found."""
 
 
+class BeyondPowers(NoSeries):
+    """A part grows faster than every power, or is flat and is divided by. Another part may yet cancel it."""
+
+
 class Series:
     """A series whose coefficient of h^k is `series[k]`. Those below h^start are 0, and that of h^start may be too.
 

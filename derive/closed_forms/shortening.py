@@ -6,7 +6,7 @@ equations that define its symbols.
 
 - Unknowns are eliminated, if algebra finds them all (`elimination`).
 - The formula is written out in the parameters, or kept in the fit's own quantities, such as m and q, whose formulas
-  then follow it.
+  then follow it. That is done wherever it does not fit on one line.
 - A square root is given a name, or removed by a change of variable (`forms`), and terms are grouped (`grouping`).
 """
 
@@ -62,15 +62,18 @@ def shortened(model: Model, formula: Expr, fresh: Callable[[str], str], outline:
     """
     if formula.has(*(unknown.symbol for unknown in model.unknowns)):
         values = _solved_outright(model)
-        if values is None:
+        if values is None or formula.has(GaussianIntegral):
             return in_unknowns(model, formula)
         used = {name: value for name, value in values.items() if formula.has(name)}
         outline = Outline(formula, used) if formula.args else None
         formula = formula.xreplace(values)
     letters = (fresh("R"), fresh("z"))
     options: list[tuple[list[Symbol], Form]] = [([], form) for form in _forms([formula], letters)]
-    if outline is not None and min(form.length for _, form in options) > _ONE_LINE:
+    is_long = min(form.length for _, form in options) > _ONE_LINE
+    if outline is not None and is_long and not formula.has(GaussianIntegral):
         names = list(outline.values)
+        if all(name.name in model.outputs for name in names):  # these mean something, so they beat one long formula
+            options = []
         for form in _forms(list(outline.values.values()), letters):
             options.append((names, form._replace(formulas=[outline.formula, *form.formulas])))
     names, best = min(options, key=lambda option: len(option[0]) + option[1].length)
@@ -106,7 +109,8 @@ def _solved_outright(model: Model) -> dict[Symbol, Expr] | None:
     """The unknowns in the parameters, if the equations are rational and leave at most one quadratic to solve."""
     unknowns = [unknown.symbol for unknown in model.unknowns]
     parts = sp.Tuple(*model.equations.values()).atoms(sp.Function, sp.Pow)
-    if any(part.has(*unknowns) and not (part.is_Pow and part.exp.is_Integer) for part in parts):
+    is_irrational = any(part.has(*unknowns) and not (part.is_Pow and part.exp.is_Integer) for part in parts)
+    if is_irrational or sp.Tuple(*parts).has(GaussianIntegral):
         return None
     values, left = eliminated(model.equations.values(), unknowns)
     if not left:

@@ -51,7 +51,8 @@ def _limit(model: Model, output: str, parameter: str, at: Solution) -> mpf | Non
     if formula in (sp.nan, sp.oo, -sp.oo) and not model.phases:
         return mpf(float(formula))
     others = {name: value for name, value in at.parameters.items() if name != parameter}
-    series = expanded(read_question(model, output, f"{parameter}=0+", others, symbolic=False, terms=1), at.digits)
+    question = read_question(model, output, f"{parameter}=0+", others, symbolic=False, terms=1)
+    series = expanded(replace(question, may_factor=False), at.digits)
     if series.status is not Status.SOLVED:
         return None
     if not series.terms or series.terms[0].power > 0:

@@ -20,6 +20,7 @@ import sympy as sp
 from flint import arb
 from sympy import Expr, Symbol
 
+from derive.closed_forms.expander import LOGARITHM
 from derive.closed_forms.expansion import Approach, SeriesTerm
 from derive.terms.precision import bits_for, working_precision
 from numerics.closed_forms.on_balls import value_on_balls
@@ -68,7 +69,7 @@ def _share(
             break
         with working_precision(bits_for(digits)):
             distance = arb(10) ** -decades
-            values = {name: ball_of(value) for name, value in reference.items()}
+            values = {name: ball_of(value) for name, value in reference.items()} | {LOGARITHM: -distance.log()}
             if approach.point.is_infinite:
                 place = arb(approach.side) / distance
             else:

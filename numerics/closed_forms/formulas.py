@@ -165,24 +165,31 @@ def _value_at(formula: Expr, point: Point, where: Sequence[sp.Eq] = ()) -> arb:
     return value_on_balls(formula, values)
 
 
-def _check(short: Short, long: Expr, known: tuple[Point, arb] | None, free: list[Variable]) -> None:
-    """Raise `Unsettled` unless an explicit formula has the model's own value at a reference point.
+def _checked(short: Short, long: Expr, known: tuple[Point, arb] | None, free: list[Variable]) -> Short:
+    """The explicit `short` formula, if it has the model's own value at a reference point. Otherwise raise `Unsettled`.
 
-    That value is `known` from the solver, or else is that of the `long` formula, which the model itself evaluates.
+    That value is `known` from the solver, or else is that of the `long` formula, which the model itself evaluates. If
+    that has no value at any reference point, it is returned in place of the short one.
     """
     if short.formula == long and not short.where:
-        return
+        return short
+    # Shortening leaves integrals whole, so any numbers can stand for them in both formulas.
+    integrals = sorted(long.atoms(GaussianIntegral), key=sp.default_sort_key)
+    numbers = {integral: sp.Rational(1, 3 + place**2) for place, integral in enumerate(integrals)}
     with working_precision(_CHECKING_BITS):
-        if known is None:
-            values = ((point, _value_at(long, point)) for point in reference_points(free))
+        if known is None or integrals:
+            values = ((point, _value_at(long.xreplace(numbers), point)) for point in reference_points(free))
             known = next((each for each in values if each[1].is_finite()), None)
+        else:
+            numbers = {}
         if known is None:
-            raise Unsettled("it has no value at the points where it was checked")
+            return Short(long, (), is_explicit=True)
         point, expected = known
-        gaps = [_value_at(short.formula, point, short.where) - expected]
+        gaps = [_value_at(short.formula.xreplace(numbers), point, short.where) - expected]
         gaps += [_value_at(stated.lhs - stated.rhs, point, short.where) for stated in short.roots.values()]
     if not all(gap.is_finite() and gap.contains(0) for gap in gaps):
         raise Unsettled("the formula that was derived does not match the model's own value")
+    return short
 
 
 def _region(piece: Piece, region: Region) -> Prose:
@@ -242,7 +249,7 @@ def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
         if known is None:
             short = in_unknowns(reduced, quantity)
     if short.is_explicit:
-        _check(short, quantity, known, inside.free(reduced))
+        short = _checked(short, quantity, known, inside.free(reduced))
     remarks = [(model.note,), _region(piece, region), _assumed(model, piece, region)]
     note = tuple(part for remark in remarks if remark and remark[0] for part in ("; ", *remark))[1:]
     stated = _stated(blank, shown(model, term), short, known_names(model))
@@ -340,13 +347,13 @@ def _stationary_equation(
         return _stated(blank, sp.S.Zero, short._replace(formula=sp.numer(short.formula)), taken)
     if reduced.unknowns or length(slope) < _LONGEST_SLOPE:
         short = _shortened_inside(region, reduced, slope, None, set(taken))
-        _check(short, slope, None, region.free(reduced))
+        short = _checked(short, slope, None, region.free(reduced))
         return _stated(blank, sp.S.Zero, short._replace(formula=sp.numer(short.formula)), taken)
     output = term.args[0]
     formula = reduced.outputs[output.value]
     outline = _outline(piece.system, reduced, output.value, region.given)
     short = _shortened_inside(region, reduced, formula, outline, set(taken))
-    _check(short, formula, None, region.free(reduced))
+    short = _checked(short, formula, None, region.free(reduced))
     stated = _stated(blank, shown(model, output), short, taken)
     return replace(stated, equation=equation(sp.S.Zero, shown(model, term)), where=(stated.equation, *stated.where))
 

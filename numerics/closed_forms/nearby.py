@@ -79,6 +79,8 @@ class ExpansionRequest:
     side: int
     given: Point
     terms: int
+    may_factor: bool = True
+    """Whether an output that is flat, or that outgrows every power, may have an exponential factor in its terms."""
 
 
 @dataclass(frozen=True)

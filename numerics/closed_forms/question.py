@@ -10,16 +10,19 @@ equations of its own: delta_star, for example, is the number of samples per feat
 separable. A sign after the point says from which side the parameter comes.
 """
 
+from dataclasses import replace
+
 import sympy as sp
 from sympy import Expr
 
+from derive.closed_forms.exponentials import in_tails
 from derive.closed_forms.quantities import known_names, read_quantity, uses_boundary, with_quantities
 from derive.errors import InputError, naming, quoted, unknown_name
 from derive.formulas.printing import to_text
 from derive.formulas.spelling import matching
 from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
-from derive.model import Model, Variable
+from derive.model import Model, Variable, equation
 from derive.model.rewriting import deciding_formulas, with_real_parameter
 from derive.terms.tokens import spell_name
 from numerics.closed_forms.nearby import ExpansionRequest
@@ -54,7 +57,20 @@ def read_question(
     if uses_boundary(model, read_quantity(output, known_names(model))):
         raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
     given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
-    return ExpansionRequest(with_quantities(model, (output,)), output, free, point, side, given, terms)
+    return ExpansionRequest(
+        _in_tails(with_quantities(model, (output,)), output), output, free, point, side, given, terms
+    )
+
+
+def _in_tails(model: Model, output: str) -> Model:
+    """A model of typed formulas, with each difference such as 1 - Φ(x) written so that it has digits for large x."""
+    if model.experiment is not None or model.phases:
+        return model
+    outputs = {**model.outputs, output: in_tails(model.outputs[output])}
+    equations = {name: equation(*map(in_tails, stated.args)) for name, stated in model.equations.items()}
+    if outputs == dict(model.outputs) and equations == dict(model.equations):
+        return model
+    return replace(model, outputs=outputs, equations=equations)
 
 
 def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:

@@ -10,7 +10,7 @@ which each unknown starts, so those powers are found numerically:
 4. Check that the remainder, the output less the terms, falls faster than the last term.
 
 For example, the soft-margin SVM's error at mu = tau = 1 is 0.158655 + 0.317476/delta + ... as delta → ∞, and ε is then
-1/delta.
+1/delta. If an unknown grows like a logarithm, the series goes in powers of 1/log(1/ε) instead (`logarithmic_terms`).
 
 Parameters with no value stay symbols in the terms, and get ordinary reference values for the numerical steps. An output
 is explicit if it has no unknown and no integral. "Flat" means smaller than every power of ε. A phase is a region of the
@@ -19,9 +19,10 @@ symbol. Numbers are Arb's balls (a midpoint with an error bound), but nothing he
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise
 
 import sympy as sp
@@ -29,25 +30,25 @@ from flint import arb
 from mpmath import mpf
 from sympy import Expr, Symbol
 
-from derive.closed_forms.expander import NeedsFinerSteps
+from derive.closed_forms.expander import LOGARITHM, NeedsFinerSteps
 from derive.closed_forms.expansion import Approach, Constants, Expansion, LeadingOrder, SeriesTerm
-from derive.closed_forms.series import NoSeries
+from derive.closed_forms.series import BeyondPowers, NoSeries
 from derive.formulas.integral import dimension_of
-from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 from derive.model import Model
 from derive.model.rewriting import in_phase, with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.precision import bits_for, working_precision
 from numerics.closed_forms.explicit_series import check_explicit
+from numerics.closed_forms.logarithmic_series import logarithmic_terms
 from numerics.closed_forms.nearby import ExpansionRequest, NearbySolutions, NoSolutionNearby, nearby_solutions
 from numerics.closed_forms.on_balls import value_on_balls
 from numerics.closed_forms.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
+from numerics.closed_forms.regime import regime_of
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.point import solve_point
 from numerics.results.expansion import Constant, Expanded, ExpandedTerm, balanced
 from numerics.results.solution import Status
-from numerics.support.decimals import exact_decimal
 from numerics.support.exact import ball_of
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 
@@ -59,6 +60,7 @@ _PATIENCE_IF_EXPLICIT = 24
 _PATIENCE_WITH_UNKNOWNS = 3
 # A coefficient of an explicit output counts as 0 only if it cancels to so many bits.
 _EXPLICIT_BITS = 4096
+_LOGARITHMIC_BITS = 2048
 _SPARE_BITS = 64
 # Tuned tolerances for the ratio remainder / last term, the "share". It is known well enough if its error is below
 # _RESOLVED_SHARE. It must fall as ε does, unless it is below _NEGLIGIBLE_SHARE already. At the closest distance it must
@@ -66,6 +68,7 @@ _SPARE_BITS = 64
 _RESOLVED_SHARE = 1e-3
 _NEGLIGIBLE_SHARE = 1e-12
 _LARGEST_SHARE = 0.05
+_CHECKED = "checked against solutions close to the point, and not proved"
 
 
 def expanded(question: ExpansionRequest, digits: int) -> Expanded:
@@ -94,6 +97,8 @@ def _answered_close_enough(result: Expanded, nearby: NearbySolutions) -> Expande
     try:
         return _answered(result, nearby)
     except Drifting:
+        if (in_logarithms := _in_logarithms(result, nearby)) is not None:
+            return in_logarithms
         closer = replace(nearby, depth=2)
     try:
         closer.values(nearby.question.output)
@@ -106,42 +111,82 @@ def _answered_close_enough(result: Expanded, nearby: NearbySolutions) -> Expande
     return _answered(result, closer)
 
 
+def _with_given_values(nearby: NearbySolutions) -> tuple[Model, dict[Symbol, Expr]]:
+    """The smallest model that holds near the point, and the reference values of the parameters that stay symbols."""
+    given = nearby.question.given
+    base = in_phase(nearby.model, nearby.phase)
+    model = with_values(reduce_by(base, holding_at(base, given)), {base.symbols[name]: given[name] for name in given})
+    return model, {base.symbols[name]: value for name, value in nearby.reference.items()}
+
+
 def _answered(result: Expanded, nearby: NearbySolutions) -> Expanded:
     """The blank `result`, filled in with the terms that are derived from these solutions and checked against them."""
     question = nearby.question
-    base = in_phase(nearby.model, nearby.phase)
-    given = {base.symbols[name]: value for name, value in question.given.items()}
-    model = with_values(reduce_by(base, holding_at(base, question.given)), given)
+    model, reference = _with_given_values(nearby)
     output = model.outputs[question.output]
     is_explicit = not dimension_of(output) and not output.has(*(unknown.symbol for unknown in model.unknowns))
     if is_explicit:
         model = replace(model, unknowns=(), equations={}, explicit=())
     shapes = _leading_orders(model, nearby, is_explicit)
+    approach = _approach(nearby)
+    is_exact = is_explicit and not question.point.is_Symbol
     with working_precision(_EXPLICIT_BITS if is_explicit else nearby.bits):
-        reference = {base.symbols[name]: value for name, value in nearby.reference.items()}
-        expansion, terms = _derived(model, nearby, shapes, reference)
-        if is_explicit and not question.point.is_Symbol:
-            check_explicit(put_in(output, reference), _approach(nearby), terms, reference)
+        expansion, factor, terms = _derived(model, nearby, shapes, reference, is_exact and question.may_factor)
+        if is_exact:
+            check_explicit(put_in(output / factor, reference), approach, terms, reference)
             remark = _on_the_rest(question, terms, expansion.has_ended)
         else:
             remark = _checked(terms, nearby)
         constants = expansion.with_constants([term.coefficient for term in terms])
+    if factor != 1:
+        remark = f"the terms share an exponential factor, so {question.output} is flat or outgrows every power; "
     # Only a model of approximation bounds has an `origin`.
-    if base.origin is not None:
+    if nearby.model.origin is not None:
         remark += "an error or a risk here stands for its bound; "
-    numbers = {} if nearby.reference else _numbers(constants, result.digits)
+    numbers = {} if nearby.reference or factor != 1 else _numbers(constants, result.digits)
     # At infinity the terms are shown in the parameter, which is 1/ε.
     flip = -1 if question.point.is_infinite else 1
-
+    # A boundary keeps its name in the logarithms, even where its value is a whole number.
+    written = approach._replace(point=question.point).with_logarithm
     return replace(
         result,
         terms=tuple(
-            ExpandedTerm(flip * term.power, formula, numbers.get(f"term {k}"))
+            ExpandedTerm(flip * term.power, written(formula) * factor, numbers.get(f"term {k}"))
             for k, (term, formula) in enumerate(zip(terms, constants.coefficients, strict=True))
         ),
-        where=_definitions(constants, numbers),
-        regime=_regime(nearby, expansion.provisos(set(reference))),
-        message=remark + "checked against solutions close to the point, and not proved",
+        where=_definitions(constants, numbers, written),
+        conditions=regime_of(nearby, expansion.provisos(set(reference))),
+        message=remark + _CHECKED,
+    )
+
+
+def _in_logarithms(result: Expanded, nearby: NearbySolutions) -> Expanded | None:
+    """The blank `result`, filled in with a series in 1/log(1/ε) if one is found."""
+    question = nearby.question
+    if question.point.is_Symbol:
+        return None
+    model, reference = _with_given_values(nearby)
+    approach = _approach(nearby)
+    with working_precision(_LOGARITHMIC_BITS):
+        found = logarithmic_terms(model, nearby, approach, reference)
+        if found is None:
+            return None
+        inversion, terms = found
+        constants = inversion.expansion.with_constants([term.coefficient for term in terms])
+    depth = sp.log(1 / approach.distance)
+
+    def written(formula: Expr) -> Expr:
+        return formula.xreplace({LOGARITHM: sp.log(depth)})
+
+    power = Fraction(inversion.power.p, inversion.power.q) * (-1 if question.point.is_infinite else 1)
+    pairs = zip(terms, constants.coefficients, strict=True)
+    remark = "" if len(terms) == question.terms else "no further power of the logarithm was found; "
+    return replace(
+        result,
+        terms=tuple(ExpandedTerm(power, written(x) / depth ** sp.Rational(term.power), None) for term, x in pairs),
+        where=_definitions(constants, {}, written),
+        conditions=regime_of(nearby, inversion.expansion.provisos(set(reference))),
+        message=f"the series goes in powers of a logarithm, so its terms fall very slowly; {remark}{_CHECKED}",
     )
 
 
@@ -150,7 +195,7 @@ def _leading_orders(model: Model, nearby: NearbySolutions, is_explicit: bool) ->
     output = nearby.question.output
     with working_precision(bits_for(nearby.solutions[0].digits) + _SPARE_BITS):
         heights = nearby.values(output)
-        if not is_explicit:
+        if not is_explicit and not model.outputs[output].has(sp.log):
             with suppress(OddPower):  # the output's own power is derived; only a drifting one stops here
                 shape_of(output, heights, nearby.distances)
         return {
@@ -159,10 +204,12 @@ def _leading_orders(model: Model, nearby: NearbySolutions, is_explicit: bool) ->
         }
 
 
-def _definitions(constants: Constants, numbers: Mapping[str, mpf]) -> tuple[Constant, ...]:
+def _definitions(
+    constants: Constants, numbers: Mapping[str, mpf], written: Callable[[Expr], Expr]
+) -> tuple[Constant, ...]:
     """The equation that defines each constant in the terms, with its number if there is one."""
-    equations = {name: balanced(formula) for name, formula in constants.implicit.items()}
-    equations |= {name: sp.Eq(name, formula, evaluate=False) for name, formula in constants.defined.items()}
+    equations = {name: balanced(written(formula)) for name, formula in constants.implicit.items()}
+    equations |= {name: sp.Eq(name, written(formula), evaluate=False) for name, formula in constants.defined.items()}
     return tuple(Constant(name, stated, numbers.get(name.name)) for name, stated in equations.items())
 
 
@@ -171,8 +218,9 @@ def _derived(
     nearby: NearbySolutions,
     shapes: Mapping[Symbol, tuple[LeadingOrder, int]],
     reference: Mapping[Symbol, Expr],
-) -> tuple[Expansion, list[SeriesTerm]]:
-    """The expansion and the output's terms, in powers of ε^(1/steps) with the fewest steps that will do."""
+    may_factor: bool,
+) -> tuple[Expansion, Expr, list[SeriesTerm]]:
+    """The expansion, and the output as a factor times terms in ε^(1/steps), with the fewest steps that will do."""
     question = nearby.question
     steps = math.lcm(*(order for _, order in shapes.values()))
     values = {name: ball_of(value) for name, value in reference.items()}
@@ -181,11 +229,26 @@ def _derived(
     while True:
         try:
             expansion = Expansion(model, _approach(nearby), ansatz, steps, values, value_on_balls)
-            return expansion, expansion.terms(model.outputs[question.output], question.terms, patience)
+            output = model.outputs[question.output]
+            if may_factor:
+                return expansion, *_factor_and_terms(expansion, output, question.terms, patience)
+            return expansion, sp.S.One, expansion.terms(output, question.terms, patience)
         except NeedsFinerSteps as finer:
             steps *= finer.args[0]
             if steps > _FINEST_STEPS:
                 raise NoSeries("a part of it has powers that are finer than twelfths") from None
+
+
+def _factor_and_terms(expansion: Expansion, output: Expr, number: int, patience: int) -> tuple[Expr, list[SeriesTerm]]:
+    """An explicit output's terms, or if it has none, its exponential factor and the terms of what is left."""
+    with suppress(BeyondPowers):
+        if terms := expansion.terms(output, number, patience):
+            return sp.S.One, terms
+    with suppress(NoSeries):
+        factor = expansion.exponential_of(output)
+        if factor != 1 and (terms := expansion.terms(output / factor, number, patience)):
+            return factor, terms
+    return sp.S.One, expansion.terms(output, number, patience)
 
 
 def _on_the_rest(question: ExpansionRequest, terms: list[SeriesTerm], has_ended: bool) -> str:
@@ -213,7 +276,7 @@ def _approach(nearby: NearbySolutions) -> Approach:
 
 def _parts_and_remainders(terms: list[SeriesTerm], nearby: NearbySolutions) -> tuple[list[list[arb]], list[arb]]:
     """At each distance, the terms' values and what they leave of the output."""
-    parts = [[t.value * x ** (arb(t.power.numerator) / t.power.denominator) for t in terms] for x in nearby.distances]
+    parts = [[term.at(distance) for term in terms] for distance in nearby.distances]
     return parts, [
         height - sum(part) for height, part in zip(nearby.values(nearby.question.output), parts, strict=True)
     ]
@@ -258,7 +321,9 @@ def _checked(terms: list[SeriesTerm], nearby: NearbySolutions) -> str:
 
 def _numbers(constants: Constants, digits: int) -> Mapping[str, mpf]:
     """The values of the coefficients ("term 0", "term 1", ...) and of their constants, to so many digits."""
-    outputs = {f"term {k}": formula for k, formula in enumerate(constants.coefficients)}
+    if sp.Tuple(*constants.implicit.values(), *constants.defined.values()).has(LOGARITHM):
+        return {}
+    outputs = {f"term {k}": x for k, x in enumerate(constants.coefficients) if not x.has(LOGARITHM)}
     outputs |= {name.name: name for name in (*constants.implicit, *constants.defined) if constants.values[name] != 0}
     if not outputs:
         return {}
@@ -272,15 +337,3 @@ def _numbers(constants: Constants, digits: int) -> Mapping[str, mpf]:
     if solution.status is not Status.SOLVED:
         raise Unsettled(f"its constants could not be solved for: {solution.message}")
     return solution.values
-
-
-def _regime(nearby: NearbySolutions, provisos: list[sp.Rel]) -> str:
-    """The words for where the series holds: the phase, the conditions assumed, and the reference values."""
-    phase = nearby.phase
-    at = ", ".join(f"{name} = {exact_decimal(value, 6)}" for name, value in nearby.reference.items())
-    parts = [] if phase is None else [f"the {phase.name} phase, {to_text(phase.condition)}"]
-    if provisos:
-        parts.append(" and ".join(map(to_text, provisos)))
-    if at:
-        parts.append(f"values like {at}, at which it was checked")
-    return "; ".join(parts) or "the values given"

@@ -4,8 +4,8 @@ The series is Σ coefficient·base^power, where the base is the parameter's dist
 if the point is infinite. As delta grows it might begin a + b/delta, and as delta falls to 1 it might begin c/(delta -
 1).
 
-A coefficient may contain constants that are defined by equations of their own. The series is derived elsewhere; this
-module holds it, and writes it as text, Markdown, LaTeX or JSON.
+A coefficient may contain logarithms of the base, an exponential factor, and constants that are defined by equations of
+their own. The series is derived elsewhere; this module holds it, and writes it as text, Markdown, LaTeX or JSON.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ from derive.formulas.special import T
 from derive.model import Prose, equation
 from numerics.results.layout import latex_number
 from numerics.results.solution import JSON_VERSION, Status, json_parameters
-from numerics.results.statements import Display, Statement, Written
+from numerics.results.statements import Display, Statement, Written, text_prose
 from numerics.support.decimals import exact_decimal, significant
 
 
@@ -88,9 +88,14 @@ class Expanded(Written):
     status: Status = Status.SOLVED
     terms: tuple[ExpandedTerm, ...] = ()
     where: tuple[Constant, ...] = ()
-    regime: str = ""
+    conditions: Prose = ()
+    """The regime, as words and formulas."""
     message: str = ""
     output_latex: str = ""
+
+    @property
+    def regime(self) -> str:
+        return text_prose(self.conditions)
 
     @property
     def _base(self) -> Expr:
@@ -153,7 +158,7 @@ class Expanded(Written):
             blocks.append(("where",))
             blocks += [Display.of(constant.equation) for constant in self.where]
         blocks += self._roots()
-        return [*blocks, (f"Regime: {self.regime}. Note: {self.message}.",)]
+        return [*blocks, ("Regime: ", *self.conditions, f". Note: {self.message}.")]
 
     def _heading(self) -> Prose:
         """The first line, such as "hard-svm, mu = 1, as delta goes to 0 from above:"."""

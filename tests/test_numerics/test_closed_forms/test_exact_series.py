@@ -57,12 +57,11 @@ def test_the_rest_is_not_called_flat_where_terms_only_cancel(typed):
 @pytest.mark.parametrize(
     ("formula", "at", "is_logarithmic"),
     [
-        ("x*log(x)", "x=0", True),
-        ("1 + log(1 + x)/x", "x=inf", True),
+        ("sin(log(x))", "x=0", True),
+        ("sigmoid(log(x))", "x=inf", True),
         ("2 + cos(1/x)", "x=0", False),
         ("x + sin(x)", "x=inf", False),
         ("1 + sinc(x)", "x=inf", False),
-        ("log(exp(-x) + exp(-2*x))", "x=inf", False),
     ],
 )
 def test_only_a_logarithm_is_called_logarithmic(formula, at, is_logarithmic, typed):

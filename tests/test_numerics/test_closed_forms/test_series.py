@@ -69,12 +69,9 @@ def test_a_constant_has_its_equation_and_any_digits():
     assert result.where and r"\cdots" in result.to_latex()
 
 
-@pytest.mark.parametrize(
-    ("line", "word"), [("box-relaxation ber --at delta=inf", "flat"), ("l1-threshold rho --at delta=0", "logarithm")]
-)
-def test_no_power_is_fitted_where_there_is_none(line, word, run):
-    result = run(f"expand {line} --json").json()
-    assert word in result["message"] and not any(term["power"] != "0" for term in result["terms"])
+def test_no_power_is_fitted_where_there_is_none(run):
+    result = run("expand box-relaxation ber --at delta=inf --json").json()
+    assert "flat" in result["message"] and not any(term["power"] != "0" for term in result["terms"])
 
 
 @pytest.mark.parametrize("line", ["lasso mse --at delta", "lasso typo --at delta=inf", "lasso mse --at delta=-3"])

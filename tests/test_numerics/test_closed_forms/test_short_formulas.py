@@ -111,3 +111,15 @@ def test_a_very_long_derivative_is_not_written_out():
 def test_a_number_is_written_in_its_surd_and_the_phase_is_typeset():
     result = numerics.formula("ridge-regression", "mse", {"delta": 2, "lambda": 1, "sigma": 1, "r": 1})
     assert result.formula == sp.sqrt(2) - 1 and r"phase, $\delta >" in result.to_latex()
+
+
+def test_a_formula_with_no_value_at_ordinary_points_is_given_as_it_is(typed):
+    model = typed('[parameters]\na = "(0, inf)"\n[outputs]\nf = "sqrt(a - 500)*(a + a^2)/a"')
+    result = numerics.formula(model, "f")
+    assert value_of(result.formula, result, {"a": 504}) == pytest.approx(1010)
+
+
+def test_a_classs_error_is_stated_in_the_overlaps():
+    result = numerics.formula("ls-svm", "error1")
+    assert result.to_dict()["formula"] == "Phi(-(bias + m)/(sqrt(q)*sigma))"
+    assert_agrees_with_the_solver(result, "ls-svm", POINT)
