@@ -212,7 +212,7 @@ class Expansion:
     def provisos(self, parameters: set[Symbol]) -> list[sp.Rel]:
         """The conditions on the parameters that the expansion assumed because they hold at the values checked."""
         signs = dict(self._expander.signs)
-        relations = {}
+        relations: dict[Expr, type[sp.Rel]] = {}
         for divisor in self._expander.divisors:
             if divisor.free_symbols <= parameters:
                 # A divisor such as δ - 1 + |δ - 1| is stated by the side of its kink.
