@@ -155,6 +155,20 @@ def _Phi(x: arb) -> arb:
     return truncated_moment(0, x) if _is_wide(x) else _plain_Phi(x)
 
 
+def _hazard(x: arb) -> arb:
+    """φ(x)/Φ(-x), which rises. On a wide ball, the ball of the divisor would reach 0."""
+    if _is_wide(x):
+        return _plain_hazard(x.lower()).union(_plain_hazard(x.upper()))
+    return _plain_hazard(x)
+
+
+def _plain_hazard(x: arb) -> arb:
+    """Far to the right, the bounds x < φ(x)/Φ(-x) < x + 1/x are tighter than the quotient."""
+    if x > _FAR_TAIL and x > arb(2) ** (ctx.prec // 4):
+        return x.union(x + 1 / x)
+    return _phi(x) / _plain_Phi(-x)
+
+
 def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
     """T(order, x) for a compiled program, which has the two moments below it at hand."""
     if _is_wide(x):
@@ -202,6 +216,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": lambda x: 1 / (1 + (-x).exp()),
     "phi": _phi,
     "Phi": _Phi,
+    "hazard": _hazard,
     "moment": _moment,
 }
 """The function on balls for each operation, by its name."""

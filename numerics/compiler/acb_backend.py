@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from flint import acb, arb, ctx, fmpq
 
+from derive.terms.balls import OPERATIONS
 from numerics.compiler.emission import Primitives, with_definitions
 
 
@@ -73,6 +74,24 @@ def _Phi(z: acb) -> acb:
     return least.union(most) + disc(move)
 
 
+def _phi(z: acb) -> acb:
+    return (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt()
+
+
+def _hazard(z: acb) -> acb:
+    """φ(z)/Φ(-z). To the right of 0 both are small, so it is enclosed from the real ends of the box instead.
+
+    Its reciprocal is R(z) = ∫ exp(-z·t - t²/2) dt over t > 0. So R falls along the real line, and for any x ≤ Re z,
+    |R′(z)| ≤ |R′(x)| = 1 - x·R(x). That is below 1/x², which is used where the difference would cancel.
+    """
+    if not (z.is_finite() and z.real > 0):
+        return _phi(z) / _Phi(-z)
+    lower = z.real.lower()
+    most, least = (1 / OPERATIONS["hazard"](end) for end in (lower, z.real.upper()))
+    slope = 1 / lower**2 if lower > 2 else 1 - lower * most
+    return 1 / (least.union(most) + disc(z.imag.abs_upper() * slope))
+
+
 def _atan(z: acb) -> acb:
     """The arctangent, or nan if the box may meet its cuts, which run along the imaginary axis beyond ±i."""
     is_clear = abs(z.imag) < 1 or abs(z.real) > 0
@@ -103,8 +122,9 @@ _OWN: Primitives = {
     "softplus": _softplus,
     "sigmoid": _sigmoid,
     "tanh": lambda z: 2 * _sigmoid(2 * z) - 1 if _is_wide(z) else z.tanh(),
-    "phi": lambda z: (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt(),
+    "phi": _phi,
     "Phi": _Phi,
+    "hazard": _hazard,
     "erfc": lambda z: 2 * _Phi(z * -arb(2).sqrt()) if _is_wide(z) else z.erfc(),
     "erf": lambda z: 2 * _Phi(z * arb(2).sqrt()) - 1 if _is_wide(z) else z.erf(),
     # T(k, z) = E max(0, G + z)^k for a standard normal G is z·T(k - 1, z) + (k - 1)·T(k - 2, z), or zΦ + φ at k = 1.

@@ -170,6 +170,15 @@ def _power(a: Growth, exponent: arb | None) -> Growth:
 
 def growth_of(name: str, arguments: Sequence[Growth]) -> Growth:
     """The growth of an operation's result, from that of its arguments."""
+    growth = _growth_by_rule(name, arguments)
+    if name in ("Phi", "hazard") and (least := arguments[0].least) is not None:  # each rises with its argument
+        floor = PRIMITIVES[name](least.lower())
+        if floor > 0:
+            return replace(growth, least=floor)
+    return growth
+
+
+def _growth_by_rule(name: str, arguments: Sequence[Growth]) -> Growth:
     bounds = FUNCTIONS[name].bounds if name in FUNCTIONS else None
     if bounds:
         return Growth.between(*(enclose(filled(bound)) for bound in bounds))

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import acb, arb, ctx, fmpq
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +12,7 @@ import numerics
 from derive import InputError, Phi, T, phi
 from derive.formulas.special import hazard, sigmoid
 from derive.terms.precision import working_precision
+from numerics.compiler import acb_backend, arb_backend
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import compile_graph
 from numerics.compiler.expressions import ExpressionLowering
@@ -137,3 +138,20 @@ def test_an_unknown_node_is_refused(expression):
 def test_a_high_moment_and_the_derivative_of_a_kink_are_evaluated(backend):
     assert float(numerics.lambdify(T(30, x), [x], backend)(-3.9)) == pytest.approx(float(moment(30, mp.mpf(-3.9))))
     assert numerics.lambdify((sp.Max(0, 1 - x) ** 2).diff(x), [x], backend)(0.5) == -1
+
+
+@given(st.floats(-40, 40), st.floats(0, 8), st.floats(0, 4), st.floats(-1, 1), st.floats(-1, 1))
+def test_a_box_contains_the_normal_tail_and_the_hazard_at_all_its_points(middle, width, height, across, up):
+    with working_precision(64), mp.workdps(60):
+        point = mp.mpc(middle + mp.mpf(width) * across, mp.mpf(height) * up)
+        for name, truth in (("Phi", normal_below), ("hazard", lambda z: mp.npdf(z) / normal_below(-z))):
+            boxes = acb_backend.PRIMITIVES[name](acb(arb(middle, width), arb(0, height)))
+            ball = arb_backend.PRIMITIVES[name](arb(middle, width))
+            for found, value in ((boxes, truth(point)), (acb(ball), truth(point.real))):
+                near = acb(to_arb(value.real), to_arb(value.imag)) * (1 + acb_backend.disc(arb(1e-40)))
+                assert not found.is_finite() or found.overlaps(near)
+            assert ball.is_finite()
+
+
+def normal_below(z):
+    return mp.erfc(-z / mp.sqrt(2)) / 2
