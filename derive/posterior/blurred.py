@@ -14,7 +14,7 @@ is a component's probability.
 """
 
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -204,12 +204,20 @@ def _log_odds(own: _NormalPart, parts: list[_NormalPart], observed: Expr) -> Exp
     def exponent(part: _NormalPart) -> Expr:
         return part.at(observed).log_density - part.at(part.centre).log_density
 
-    def against(other: _NormalPart) -> Expr:
-        heights = sp.log(other.share / own.share) + sp.log(own.total / other.total) / 2
-        return heights + _collected(exponent(other) - exponent(own))
+    def narrower_parts(part: _NormalPart) -> int:
+        return sum(known_sign(part.deviation - other.deviation) == 1 for other in parts)
 
-    # a + softplus(b - a) is log(exp(a) + exp(b)), in a form that cannot overflow.
-    return -reduce(lambda a, b: a + softplus(b - a), [against(other) for other in parts if other is not own])
+    def against(reference: _NormalPart, other: _NormalPart, *rest: _NormalPart) -> Expr:
+        """The log odds of the other components together, against the `reference`.
+
+        With the odds a and b of two of them, log(a + b) is log a + softplus(log(b/a)). That cannot overflow, and it
+        hardly cancels if the wider one comes first.
+        """
+        heights = sp.log(other.share / reference.share) + sp.log(reference.total / other.total) / 2
+        odds = heights + _collected(exponent(other) - exponent(reference))
+        return odds + softplus(against(other, *rest)) if rest else odds
+
+    return -against(own, *sorted((part for part in parts if part is not own), key=narrower_parts, reverse=True))
 
 
 def _between(parts: list[_NormalPart], is_of_scores: bool) -> Expr:

@@ -39,7 +39,7 @@ from derive.denoisers.denoiser import Argument, PosteriorMean
 from derive.errors import InputError
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.printing import to_text
-from derive.formulas.special import Phi, phi, step
+from derive.formulas.special import Phi, hazard, phi, step
 from derive.formulas.stable import complement, with_hazards
 from derive.formulas.trees import put_in
 from derive.posterior.blurred import Entropy, NoiseInformation, OfLaw, atoms_share, densities_of, with_atoms_merged
@@ -116,6 +116,33 @@ class ResponseEntropy(OverResponses, text="entropy({2})", latex=r"H\!\left({2}\r
 
     integrand = -Z * sp.log(Z)
 
+    def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
+        """The entropy as an integral on each side of the score at which the argument a (`line`) of Φ is 0.
+
+        Each Φ is then known to be the small one or the large one, so that a proof can enclose its logarithm.
+        """
+        slope = line.diff(_normal)
+        side = _sign_of_slope(slope, deviation)
+        centre = -line.xreplace({_normal: sp.S.Zero}) / slope
+        size = sp.Dummy(positive=True)
+        distance = side * slope * size  # this is |a|
+        signs = _signs_of_tails(found, line)
+        halves = []
+        for way in (1, -1):
+            tails = {tail: Phi(way * sign * distance) for tail, sign in signs.items()}
+            own = [chance.xreplace(tails) for chance in found]
+            body = -sp.Add(*(chance * _logarithm(chance, distance) for chance in own))
+            halves.append(gaussian_integral(body, way * side * centre + size, sp.S.One, size, sp.S.Zero, sp.oo))
+        return sp.Add(*halves)
+
+
+def _logarithm(chance: Expr, distance: Expr) -> Expr:
+    """The logarithm of a probability, with a factor Φ(-x) taken as φ(x)/hazard(x). Here x is the `distance`."""
+    small = Phi(-distance)
+    if small not in sp.Mul.make_args(chance):
+        return sp.log(chance)
+    return sp.log(chance / small) - distance**2 / 2 - sp.log(2 * sp.pi) / 2 - sp.log(hazard(distance))
+
 
 class SecondOrder(OverResponses, text="bend({2})", latex=r"J''\!\left({2}\right)"):
     """E (Z″/Z)², where Z″ = ∂²Z/∂ω². For a response that is even in u, J is 0 at q = 0 and this sets its slope."""
@@ -134,13 +161,13 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
 
         The best rule then goes by the sign of a, and its error is floor + (1 - 2·floor)·E Φ(-|a|).
         """
-        masked = found[0].xreplace({Phi(line): Z, Phi(-line): 1 - Z})
+        masked = found[0].xreplace({x: Z if sign == 1 else 1 - Z for x, sign in _signs_of_tails(found, line).items()})
         if masked.has(_normal) or sp.expand(2 * masked.xreplace({Z: sp.S.Half})) != 1:
             return None
         # The error far from the threshold, which is the rate of flipped labels.
         floor = sp.Min(*(masked.xreplace({Z: end}) for end in (sp.S.Zero, sp.S.One)))
         slope = line.diff(_normal)
-        side = sp.Mul(*map(_sign_of_factor, sp.Mul.make_args(slope.xreplace({deviation: sp.S.One}))))
+        side = _sign_of_slope(slope, deviation)
         offset = line.xreplace({_normal: sp.S.Zero})
         if offset == 0:
             return floor + (1 - 2 * floor) * sp.atan(side / slope) / sp.pi
@@ -152,6 +179,16 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
             for way in (1, -1)
         )
         return floor + (1 - 2 * floor) * sp.Add(*halves)
+
+
+def _signs_of_tails(found: list[Expr], line: Expr) -> dict[Expr, int]:
+    """Each Φ in the probabilities, with 1 if its argument is `line`, and -1 if it is the opposite."""
+    return {tail: 1 if sp.expand(tail.args[0] - line) == 0 else -1 for tail in sp.Tuple(*found).atoms(Phi)}
+
+
+def _sign_of_slope(slope: Expr, deviation: Expr) -> Expr:
+    """The sign of a product, of which `deviation` is a positive factor."""
+    return sp.Mul(*map(_sign_of_factor, sp.Mul.make_args(slope.xreplace({deviation: sp.S.One}))))
 
 
 def _sign_of_factor(factor: Expr) -> Expr:
