@@ -182,7 +182,8 @@ def files_named_in(text):
 def test_the_manual_lists_all_that_the_checker_imports():
     section = text_of(DOCS / "proofs.md").split("## The trusted code")[1].split("\n## ")[0]
     ridge = ", ".join(f"numerics.ridge.sup_norm.{name}" for name in ("branch_and_bound", "existence", "shared_kinks"))
-    code = f"import sys, numerics.proofs.optimum, numerics.proofs.phase_line, {ridge}; print(*sys.modules)"
+    proofs = ", ".join(f"numerics.proofs.{name}" for name in ("optimum", "phase_line", "bayes_phases"))
+    code = f"import sys, {proofs}, {ridge}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     files = {name.replace(".", "/") + ".py" for name in loaded}
     assert {name for name in files if (ROOT / name).is_file()} == set(files_named_in(section))

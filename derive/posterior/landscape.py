@@ -34,6 +34,7 @@ from sympy import Expr, Symbol
 from derive.formulas.declared import POSITIVE
 from derive.model import Continuation, Model, Variable, equation
 from derive.posterior.blurred import Mmse, OfLaw, worked_out
+from derive.posterior.equations import BayesEquations
 from derive.problems import symbols as s
 
 q_hat_amp = Symbol("q_hat_amp", positive=True)
@@ -80,6 +81,7 @@ class Landscape:
     """The formulas that describe the curve of roots. A Bayes model carries them in place of equations.
 
     Attributes:
+        equations: What the formulas were derived from.
         parameters: The model's parameters.
         delta: δ, in the parameters.
         unknown: V as a formula in q̂: the variance of what the features could explain of a score, but is not yet learnt.
@@ -91,6 +93,7 @@ class Landscape:
         headline: The output that is reported for message passing too, with the suffix `_amp`.
     """
 
+    equations: BayesEquations
     parameters: tuple[Variable, ...]
     delta: Expr
     unknown: Expr
@@ -101,7 +104,12 @@ class Landscape:
     roots: Mapping[RootPlace, RootFormulas]
     headline: str
 
-    why = "its equation can have several roots, of which the best is found by a scan"
+    @property
+    def why(self) -> str:
+        """Why a command that this model cannot serve is refused."""
+        if self.is_explicit:
+            return "its equation can have several roots, and the best changes with the parameters"
+        return "its posterior means have no closed form, and its roots are found by a scan"
 
     @cached_property
     def is_explicit(self) -> bool:

@@ -107,6 +107,13 @@ def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr
     return RootFormulas(outputs, of_features, equations.in_laws(of_samples, unknown), limit)
 
 
+def finite_root(equations: BayesEquations, unknown: Expr) -> RootFormulas:
+    """The formulas for a root with 0 < q̂ < ∞, at which V is the formula `unknown`."""
+    mse = equations.in_laws(equations.at_the_posterior(weight_errors(equations.data)["mse"]))
+    of_features, _ = split_off(equations.potential, s.delta)
+    return _root(equations, unknown, mse, equations.in_laws(of_features, unknown))
+
+
 def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPlace, RootFormulas]:
     """The formulas for each kind of root that these data can have.
 
@@ -118,9 +125,7 @@ def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPl
     data = equations.data
     likelihood = equations.likelihood
     prior = equations.prior
-    mse = equations.in_laws(equations.at_the_posterior(weight_errors(data)["mse"]))
-    of_features, _ = split_off(equations.potential, s.delta)
-    roots = {RootPlace.FINITE: _root(equations, unknown, mse, equations.in_laws(of_features, unknown))}
+    roots = {RootPlace.FINITE: finite_root(equations, unknown)}
     if likelihood.is_even and prior.is_centred:
         # With no hint of the weights' sign, q̂ = 0 is a root. It is stable until δ reaches this limit.
         growth = prior.mean(lambda law: (s.Lambda * variance_of(law)) ** 2)
@@ -155,6 +160,7 @@ def _of_responses(setting: Setting) -> Model:
     roots = _roots(equations, unknown, start)
     headline = "error" if data.classifies else "mse"
     landscape = Landscape(
+        equations=equations,
         parameters=setting.parameters,
         delta=setting.in_parameters(s.delta),
         unknown=unknown,

@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 
 from derive.catalogue.origins import Provenance, provenance_of
 from derive.errors import InputError, NotCompilable, quoted
+from numerics.claims.bayes_certificates import checked_bayes
 from numerics.claims.statements import optimum_in_words, phase_line_in_words
 from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, judge_for, read_proof
 from numerics.proofs.judge import Finding, Judge, Witness
@@ -75,6 +76,10 @@ def checked(data: dict[str, Any]) -> Check:
     verdict = str(data.get("verdict", ""))
     result = Check(valid=False, message="", claim=claim[:2000], verdict=verdict[:20])
     try:
+        if "kind" in data and (data["verdict"] != "proved" or data["version"] < _FIRST_VERSION_WITH_KINDS):
+            raise Invalid("it is not a proof that its version of the format can hold")
+        if data.get("kind") == "bayes":
+            return checked_bayes(data)
         content = _read(data)
         result = _described(result, content, data)
         # The catalogue is the built-in models. A file must not pass off other formulas as one of those.
@@ -97,8 +102,6 @@ def _read(data: dict[str, Any]) -> _Content:
     if "kind" not in data:
         proof = read_proof(data, data["claim"])
         return _Content(proof.judge.claim.text, proof, [proof], lambda proofs: establish(proofs[0], data["verdict"]))
-    if data["verdict"] != "proved" or data["version"] < _FIRST_VERSION_WITH_KINDS:
-        raise Invalid("it is not a proof that its version of the format can hold")
     model = read_model(data["model"])
     statement: Optimum | PhaseLine
     if data["kind"] == "optimum":

@@ -112,6 +112,9 @@ def solve_with_certificate(
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")
     began = time.monotonic()
     solution = numerics.solve(model, point, digits, certify=True, timeout=timeout)
+    if solution.certificate is not None:  # a Bayes model's solution comes with its proof
+        solution.save_certificate(path)
+        return solution
     if timeout is not None:
         timeout = max(timeout - (time.monotonic() - began), _LEAST_SECONDS)
     enclosures = {name: ends for name, ends in solution.to_dict()["enclosures"].items() if ends}

@@ -88,30 +88,54 @@ class CurveOfRoots(Pointwise):
         from numerics.evaluators.bayes_thresholds import thresholds_along
 
         if request.certify:
-            raise Unsettled("a Bayes model's phases rest on a scan of its roots in float64, and cannot be certified")
+            raise Unsettled(self.refusal(Ability.PROOF))
         return thresholds_along(self.model, free, others, places, request.digits)
 
 
 class ExplicitCurveOfRoots(CurveOfRoots):
     """For a model whose means are all Gaussian integrals.
 
-    Ball (interval) arithmetic refines its roots to any digits, and with `certify` proves them. The choice among the
-    roots is not proved, so a certified solution is marked as only a `LOCAL_ROOT`.
+    Ball (interval) arithmetic refines its roots to any digits. With `certify` it proves them, and the choice among
+    them. If only the roots are proved, the solution is marked as a `LOCAL_ROOT`, and its message says why.
     """
 
     kind = "Bayes errors with explicit integrals"
     lacks = CurveOfRoots.lacks - {Ability.DIGITS, Ability.PROOF}
 
+    def phase_at(self, point: Point, request: Request) -> Phase | None:
+        if request.certify and isinstance(proved := self._proved(point, request), Solution):
+            return next(phase for phase in self.model.phases if phase.name == proved.phase)
+        return super().phase_at(point, request)
+
+    def _proved(self, point: Point, request: Request) -> Solution | str:
+        """The solution with the choice of its roots proved, or else the reason that it is not."""
+        from numerics.evaluators.bayes_proofs import proved_solution
+
+        return proved_solution(self.model, tuple(point.items()), request.most_digits)
+
+    def thresholds_along(self, free: Variable, others: Point, places: Sequence[Expr], request: Request) -> BoundaryRow:
+        from numerics.evaluators.bayes_proofs import proved_thresholds
+
+        if not request.certify:
+            return super().thresholds_along(free, others, places, request)
+        return proved_thresholds(self.model, free, others, places, request.most_digits)
+
     def solve(self, point: Point, request: Request) -> Solution:
+        if request.certify:
+            proved = self._proved(point, request)
+            if isinstance(proved, Solution):
+                return proved
+            message = f"{_ONLY_THE_ROOT}, because {proved}"
+            return replace(self._on_balls(point, request), scope=Scope.LOCAL_ROOT, message=message)
         in_float64 = min(supported_digits(self.model, self.estimate(point)).values())
-        if request.most_digits <= in_float64 and not request.certify:
+        if request.most_digits <= in_float64:
             return super().solve(point, request)
         try:
             return self._on_balls(point, request)
         except OutOfTime:
             raise
         except Unsettled:
-            if request.digits is not None or request.certify:
+            if request.digits is not None:
                 raise
         return super().solve(point, request)  # no digits were asked for, so those of float64 will do
 
@@ -132,7 +156,4 @@ class ExplicitCurveOfRoots(CurveOfRoots):
             # estimated error of float64, and no less than 1e-9 of the value.
             if name in balls and abs(balls[name] - float(value)) > arb(1e3 * error + 1e-9 * abs(value) + UNDERFLOW):
                 raise Unsettled("the root that was refined is not the one that the scan chose")
-        solution = from_balls(estimate.phase, self.model, point, request.most_digits, balls, {}, request.certify)
-        if request.certify:
-            return replace(solution, scope=Scope.LOCAL_ROOT, message=_ONLY_THE_ROOT)
-        return solution
+        return from_balls(estimate.phase, self.model, point, request.most_digits, balls, {}, request.certify)

@@ -27,13 +27,17 @@ from numerics.proofs.stored import Crossing, Stored, Variable
 
 def assumptions(proof: Proof, within: str = "") -> Iterator[str]:
     """Give the lines for a proof, and then for its proofs on faces. `within` is put before each line."""
-    model = proof.judge.model
-    yield from (within + _domain(parameter) for parameter in model.parameters)
-    yield from _described(model, within)
+    yield from model_assumptions(proof.judge.model, within)
     for end in proof.ends:
         fixed = [f"{name} = {text_of(ends[0])}" for name, ends in end.box.items() if ends != proof.box[name]]
         where = f"at the end {', '.join(fixed)}" if fixed else "at the end"
         yield from assumptions(end, f"{within}{where}: ")
+
+
+def model_assumptions(model: Stored, within: str = "") -> Iterator[str]:
+    """Give the lines for one model."""
+    yield from (within + _domain(parameter) for parameter in model.parameters)
+    yield from _described(model, within)
 
 
 def _domain(variable: Variable) -> str:

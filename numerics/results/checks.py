@@ -48,7 +48,7 @@ class Check(AsJson, Tabular):
     """The parameters that take only the whole numbers in their ranges."""
     notes: tuple[str, ...] = ()
     kind: str = ""
-    """`claim`, `optimum` for a best value, or `boundaries` for a complete list of them."""
+    """`claim`, `optimum` for a best value, `boundaries` for a complete list of them, or `bayes` for a Bayes model."""
 
     def __bool__(self) -> bool:
         return self.valid

@@ -116,6 +116,7 @@ class Solution(AsJson, Tabular, Certified):
     `scope` says whether the numbers describe the problem's one optimum, or just one root of its equations. `message`
     has any remarks, or why there is no answer. If `certified`, each pair in `enclosures` is proved to contain its
     output. Where parameters were tuned, `best` says whether they are proved the best, and `certificate` is that proof.
+    For a Bayes model, `certificate` is the proof that its outputs belong to the right roots.
     """
 
     model: str
@@ -187,7 +188,7 @@ class Solution(AsJson, Tabular, Certified):
         }
 
     def why_no_certificate(self) -> str:
-        return "only a value that optimize has proved to be the best has a certificate; see the result's message"
+        return "only a tuned value or a Bayes root that is proved the best has a certificate; see the result's message"
 
     def layout(self) -> TableLayout:
         """A table with a row for each output, under notes that give the point and its phase."""

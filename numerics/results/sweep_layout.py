@@ -264,7 +264,8 @@ def _notes(tables: Sequence[Columns], constants: dict[str, Expr], digits: int) -
     notes += dict.fromkeys(f"Here {model.note}." for model in models if model.note)
     if all(table._rows.certify for table in tables):
         notes.append("Every value of the limit is certified to within one unit of its last digit.")
-        notes += [f"For {model.name} that covers the roots, and not their choice." for model in models if model.method]
+        doubted = (table.model.name for table in tables if _has_an_unproved_choice(table))
+        notes += [f"For {name} that covers the roots, but not always their choice." for name in doubted]
         notes += [_note_on_tuning(table) for table in tables if table._rows.is_tuned]
     for table in tables:
         if not table.simulations:
@@ -278,3 +279,10 @@ def _notes(tables: Sequence[Columns], constants: dict[str, Expr], digits: int) -
         if incomplete:
             notes.append(f"In {len(incomplete)} of its rows some data sets had no fit and are left out.")
     return tuple(notes)
+
+
+def _has_an_unproved_choice(table: Columns) -> bool:
+    """Whether a row of a Bayes model has values, but no proof that they belong to the right roots."""
+    rows = table._rows
+    solutions = map(rows.solution, range(len(rows)))
+    return table.model.method is not None and any(row.values and row.certificate is None for row in solutions)

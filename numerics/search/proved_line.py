@@ -19,6 +19,7 @@ from derive.errors import InputError, NotCompilable
 from derive.formulas.trees import constant_term, contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
+from derive.model.interchange import Json
 from derive.model.rewriting import ends_at
 from derive.terms.precision import bits_for
 from derive.terms.term import Term
@@ -26,7 +27,8 @@ from derive.terms.text import text_of
 from numerics.claims.all_phases import with_all_phases
 from numerics.claims.composing import Composer, Refuted, Stuck, seconds_to_prove
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import has
+from numerics.evaluators.bayes import ExplicitCurveOfRoots
+from numerics.evaluators.choice import evaluator_for, has
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.differences import scale_of
 from numerics.pieces.ends import model_with_phases
@@ -76,6 +78,8 @@ def _changes(
     if not request.certify or interval is None or row.status is not Status.SOLVED:
         return row
     own = model_with_phases(model, others)
+    if isinstance(evaluator_for(own), ExplicitCurveOfRoots):
+        return _completed_for_bayes(row, own, free, interval, request.most_digits, seconds_to_prove(share))
     if own.method is not None or not has(own, Ability.CLAIMS) or not (own.phases or own.handovers):
         return row
 
@@ -116,7 +120,30 @@ def _completed(
     except (Unsettled, Invalid, InputError, NotCompilable) as reason:
         if row.status is not Status.SOLVED:
             return row._replace(message=f"{row.message}, but its boundaries could not be placed")
-        return row._replace(message=f"{row.message}; no proof that there is no other boundary was found: {reason}")
+        return _without_proof(row, reason)
+
+
+def _completed_for_bayes(
+    row: BoundaryRow, model: Model, free: Variable, interval: Interval, digits: int, seconds: float
+) -> BoundaryRow:
+    """The same for a Bayes model, whose phases have a proof of their own."""
+    from numerics.evaluators.bayes_proofs import certificate_of_range
+
+    try:
+        with time_limit(seconds), interrupting():
+            return _with_proof(row, free, interval, certificate_of_range(model, free, row, interval, digits))
+    except Unsettled as reason:
+        return _without_proof(row, reason)
+
+
+def _with_proof(row: BoundaryRow, free: Variable, interval: Interval, certificate: Json) -> BoundaryRow:
+    other = "other " if row.boundaries else ""
+    remark = f"it is proved that there is no {other}boundary for {free.name} in {interval}"
+    return row._replace(message=f"{row.message}; {remark}", certificate=certificate)
+
+
+def _without_proof(row: BoundaryRow, reason: Exception) -> BoundaryRow:
+    return row._replace(message=f"{row.message}; no proof that there is no other boundary was found: {reason}")
 
 
 @dataclass(frozen=True)
@@ -166,10 +193,8 @@ class _Line:
             on_stretches.append(proof)
         proofs = [*on_stretches, *on_cores]
         line.establish(proofs)
-        other = "other " if row.boundaries else ""
-        remark = f"it is proved that there is no {other}boundary for {name} in {self.interval}"
         certificate = self.composer.certificate("boundaries", line.box, _written(line), proofs)
-        return row._replace(message=f"{row.message}; {remark}", certificate=certificate)
+        return _with_proof(row, self.free, self.interval, certificate)
 
     def _with_change(self, line: PhaseLine, changes: Sequence[Change], index: int) -> tuple[PhaseLine, list[Proof]]:
         """The statement with one more change, and the proofs on that change's core."""

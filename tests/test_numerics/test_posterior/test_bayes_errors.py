@@ -4,18 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from helpers.bayes import BINARY, SPARSE, bayes
 from scipy import integrate, optimize, stats
 
 import derive
 import numerics
-from derive.modelfiles.reading import model_from_text
-
-SPARSE, BINARY = "0.9*point(0) + 0.1*normal(0, 1)", "0.5*point(-1) + 0.5*point(1)"
-
-
-def bayes(kind, parameters="", **keys):
-    lines = "".join(f"{key} = {value!r}\n" for key, value in keys.items())
-    return model_from_text("b", f"[bayes]\n[data]\nkind = '{kind}'\n{lines}[parameters]\n{parameters}")
 
 
 def values(model, digits=10, **point):
@@ -172,7 +165,7 @@ def test_equal_data_typed_in_different_ways_give_equal_errors():
 def test_the_explicit_integrals_agree_with_the_quadrature_and_are_certified():
     model = bayes("teacher", link="0.1 + 0.8*step(u - 0.2)", signal="0.6*point(0) + 0.4*normal(1, 0.5)")
     proved = numerics.solve(model, {"delta": 1.5}, 20, certify=True)
-    assert proved.certified and proved.scope == "local-root" and "no other is better" in proved.message
+    assert proved.certified and proved.scope == "optimum"
     assert {name: float(x) for name, x in proved.values.items()} == pytest.approx(values(model, delta=1.5), rel=2e-10)
 
 
