@@ -190,7 +190,7 @@ class TaylorModel:
 
     def _product(self, other: "TaylorModel", basis: Basis, times: Callable[[Any, Any], Any]) -> tuple[Floats, Any]:
         """A product's coefficients in a basis, and its error. The basis's order is between those of the two models."""
-        if len(basis) < _LONG:
+        if basis.degrees.size < _LONG:
             left, right, starts = _all_pairs(self.basis, basis)
         else:
             left, right, starts = _needed_pairs(self.basis, basis, self._occurring(), other._occurring())
@@ -205,7 +205,8 @@ class TaylorModel:
 
     def _occurring(self) -> bytes:
         """Whether each monomial has a coefficient other than 0."""
-        return bytes((self.coefficients != 0).reshape(len(self.basis), -1).any(axis=1))
+        occurs = self.coefficients != 0
+        return bytes(occurs if occurs.ndim == 1 else occurs.any(axis=(1, 2)))
 
     def reach(self) -> float:
         """An upper bound of the function's distance from its constant term."""
