@@ -1,16 +1,20 @@
-"""The cells that a range proof takes, against Krawczyk with a constant centre on the raw gradient.
+"""The whole wait for proofs over three and five ranges, and the cells of one over two against a baseline's.
 
-The baseline works on the derivatives of the soft margin's closed-form objective in q0, rho and xi. It is handed the
-zero intercept, an accurate centre for every cell and the same Arb back end, and stops at a time cap.
+The baseline is Krawczyk's test with a constant centre, on the derivatives of the soft margin's closed-form objective
+in q0, rho and xi. It is handed the zero intercept, an accurate centre for every cell and the same Arb back end, and
+stops at a time cap.
 """
 
+import json
 import time
+from tempfile import TemporaryFile
 
 import sympy as sp
 from flint import arb, arb_mat
 
 import derive
 import numerics
+from benchmarks.processes import run_derive
 from benchmarks.timing import verdict
 from derive.terms.precision import working_precision
 from numerics.evaluation.programs import Backend, compile_expressions
@@ -18,6 +22,11 @@ from numerics.proofs.krawczyk import approximate_inverse, enclose_root
 
 BOX = {"delta": (1, 4), "mu": (1, 2)}
 CAP_SECONDS = 30
+WAITS = {
+    "soft-svm error<0.3 delta=1..4 mu=1..2 tau=0.5..2": 5,
+    "soft-svm error<0.45 delta=1..4 mu=1..2 tau=0.5..2 pi1=0.45..0.55 sigma=0.9..1.1": 60,
+}
+"""The arguments of `derive verify`, and the most seconds that a fresh process may take on one core."""
 
 Cell = list[tuple[float, float]]
 """The lower and upper end of each parameter."""
@@ -74,7 +83,7 @@ def baseline() -> tuple[int, float]:
     return cells, covered
 
 
-def run() -> bool:
+def against_the_baseline() -> bool:
     """Prove the claim both ways. The baseline must take 100 times as many cells."""
     began = time.perf_counter()
     result = numerics.verify(
@@ -90,3 +99,20 @@ def run() -> bool:
     print(f"  constant centre {cells:,} cells, {cells / result.cells:,.0f} times as many, for {covered:.2%} of the box")
     print(f"  target: 100 times, {verdict(met)}", flush=True)
     return met
+
+
+def within_its_wait(arguments: str, target: float) -> bool:
+    """Prove one claim from the command line, and say whether that took less than the target."""
+    with TemporaryFile() as output:
+        usage = run_derive(["verify", *arguments.split(), "--json", "--timeout", "600"], output=output)
+        output.seek(0)
+        cells = json.load(output)["cells"]
+    met = usage.seconds < target
+    print(f"Proving {arguments}")
+    print(f"  {cells:,} cells in {usage.seconds:.1f} s; target {target} s, {verdict(met)}", flush=True)
+    return met
+
+
+def run() -> bool:
+    results = [against_the_baseline(), *(within_its_wait(*job) for job in WAITS.items())]
+    return all(results)
