@@ -30,10 +30,10 @@ _MOST_STRAY = 0.06
 """A relative radius beyond which the test is hopeless."""
 _RELAXATION = 1.1
 """A smaller cell is allowed this many times the radius that a larger one seemed to tolerate."""
-_HOPELESS = 0.8
+_HOPELESS = 1.1
 """A cell is not tried if its root is expected to need this many times the radius that can be tolerated."""
-_SETTLED = 0.05
-"""A root has no singularity in the cell if the highest terms of its Taylor polynomial add up to less than this."""
+_SETTLED = 0.2
+"""Highest terms below this rule out a phase boundary in the cell, where a logarithm's would be t⁴/4 or more."""
 _OVERESTIMATE = 0.1
 """By about this share of a polynomial's nonlinear terms, the bounds on its range are too wide."""
 
