@@ -149,6 +149,10 @@ def _require_cover(proof: Proof, open_ends: OpenEnds) -> None:
     inner = interior(model, proof.box)
     if inner is not None and not covers(model, [finding.witness.cell for finding in proof.findings], inner):
         raise Invalid("its cells do not cover the box")
+    # Only cells that touch are compared. One outside the box may touch none, and so could hold any root.
+    may_differ = bool(model.unknowns) and not model.is_unique
+    if may_differ and not all(covers(model, [proof.box], finding.witness.cell) for finding in proof.findings):
+        raise Invalid("a cell is outside the box")
     if not is_one_branch(proof.judge, proof.findings):
         raise Invalid("neighbouring cells are not shown to hold the same root")
 

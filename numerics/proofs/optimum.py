@@ -70,11 +70,14 @@ class Optimum:
     def _cost(self) -> str:
         return self.output if self.sign > 0 else f"(-{self.output})"
 
+    def _text(self, constant: Term) -> str:
+        return in_a_claim(constant, self.model)
+
     def at_the_place(self) -> Part:
         """Part 1."""
-        slack = in_a_claim(self.slack)
-        claim = f"{in_a_claim(self.lower)} + {slack} <= {self._cost} <= {in_a_claim(self.upper)}"
-        squares = [f"({in_a_claim(radius)}*diff({self._cost}, {name}))^2" for name, radius in self.radii.items()]
+        slack = self._text(self.slack)
+        claim = f"{self._text(self.lower)} + {slack} <= {self._cost} <= {self._text(self.upper)}"
+        squares = [f"({self._text(radius)}*diff({self._cost}, {name}))^2" for name, radius in self.radii.items()]
         if squares:
             claim += f" and 4*({' + '.join(squares)}) < {slack}^2"
         return Part(self.model, claim, self.place)
@@ -102,7 +105,7 @@ class Optimum:
             bend = f"diff(diff({self._cost}, {first}), {second})"
             if row != column:
                 return bend
-            return f"({bend} - {in_a_claim(self.slack)}/{in_a_claim(self.radii[first])}^2)"
+            return f"({bend} - {self._text(self.slack)}/{self._text(self.radii[first])}^2)"
 
         def determinant(columns: list[int]) -> str:
             """That of these columns in the first rows, expanded along the last of those rows."""
@@ -119,7 +122,7 @@ class Optimum:
 
     def elsewhere(self) -> list[Part]:
         """Part 3, on a few boxes."""
-        bound = in_a_claim(self.upper)
+        bound = self._text(self.upper)
         if self.core is None:
             return [Part(self.model, f"{self._cost} >= {bound}", self.box, self.where_defined)]
         return [

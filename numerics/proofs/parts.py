@@ -8,9 +8,11 @@ of each part's proof, in the same order. So a certificate cannot choose what it 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from derive.terms.term import Term
+from derive.terms.algebra import simplify
+from derive.terms.parser import parse_term
+from derive.terms.term import Term, symbol
 from derive.terms.text import text_of
-from numerics.proofs.cells import Cell
+from numerics.proofs.cells import Cell, compare
 from numerics.proofs.certificate import Invalid, OpenEnds, Proof, establish, judge_for, read_cells
 from numerics.proofs.judge import Judge
 from numerics.proofs.stored import Json, Stored
@@ -29,9 +31,17 @@ class Part(NamedTuple):
         return judge_for(self.model, self.claim, self.where_defined)
 
 
-def in_a_claim(constant: Term) -> str:
-    """A constant's text, which can stand anywhere in a claim."""
-    return f"({text_of(constant)})"
+def in_a_claim(constant: Term, model: Stored) -> str:
+    """A constant's text, which can stand anywhere in a claim about the model.
+
+    The text is read back, since in a claim a parameter or an output with a name such as `pi` hides that constant.
+    """
+    text = f"({text_of(constant)})"
+    names = (*model.outputs, *(parameter.name for parameter in model.parameters))
+    read = parse_term(text, {name: symbol(name) for name in names})
+    if read.symbols or compare(simplify(read), constant) != 0:
+        raise Invalid(f"the number {text_of(constant)} cannot be written with the model's names")
+    return text
 
 
 def read_parts(parts: Sequence[Part], data: Sequence[Json]) -> list[Proof]:

@@ -116,3 +116,32 @@ def test_a_core_needs_a_positive_definite_hessian(c, typed):
     }  # fmt: skip
     hessian = [[2, c, -c / 2], [c, 2, 2 * c], [-c / 2, 2 * c, 4]]
     assert numerics.check(forged).valid == (np.linalg.eigvalsh(hessian).min() > 0)
+
+
+@pytest.mark.sweep(one_in=1)
+@pytest.mark.parametrize(("name", "constant"), [("pi", "pi"), ("exp", "exp(1)")])
+def test_a_parameter_does_not_stand_in_for_a_constant_of_its_name(name, constant, typed):
+    """Read with the model's names, the claim f >= pi would hold, since f is the parameter."""
+    model = typed(f'[parameters]\n{name} = "(0, 1)"\n[outputs]\nf = "{name}"')
+    forged = numerics.optimize(model, {name: "1/4..1/2"}, 6, certify=True, minimize="f").certificate
+    forged["optimum"] |= {"cost": [constant, constant], "core": None, "slack": "0"}
+    cells = [{"box": {name: ["1/4", upper]}, "route": "phases", "bits": 64, "roots": {}} for upper in ("1/4", "1/2")]
+    forged["parts"] = [{"cells": [cell]} for cell in cells]
+    assert "the model's names" in numerics.check(forged).message
+
+
+def test_a_cell_outside_a_part_does_not_vouch_for_its_branch(typed):
+    """The roots are x > 0 and -4 - x. On the first branch f is least near a = 4, where on the second it is large."""
+    source = '[equations]\ne = "x^2 + 4*x = a"\n[unknowns]\nx = "(-inf, inf)"\n[parameters]\na = "(0, 9)"\n'
+    model = typed(source + '[outputs]\nf = "(a - 1)^2*(a - 4)^2 - x/4"')
+    forged = numerics.optimize(model, {"a": "1/2..2"}, 6, certify=True, minimize="f").certificate
+    _, past_the_core = forged["optimum"]["core"]["a"]
+    second = numerics.verify(model, "f > -0.3", {"a": f"{past_the_core}..5"}).certificate["cells"]
+    for cell in second:
+        (centre,) = cell["roots"][""]["centre"]
+        cell["roots"][""]["centre"] = [f"{round((-4 - float.fromhex(centre)) * 2**50):#x}p-50"]
+    *_, below, above, whole = forged["parts"]
+    forged["box"]["a"][1] = "5"
+    above["cells"] = below["cells"] + second
+    whole["cells"] = numerics.verify(model, "0 < 1", {"a": "1/2..5"}).certificate["cells"]
+    assert "outside the box" in numerics.check(forged).message
