@@ -24,7 +24,7 @@ from derive.model.rewriting import ends_at
 from derive.terms.precision import bits_for
 from derive.terms.term import Term
 from derive.terms.text import text_of
-from numerics.claims.all_phases import with_all_phases
+from numerics.claims.all_phases import REGULAR, with_all_phases
 from numerics.claims.composing import Composer, Refuted, Stuck, seconds_to_prove
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.bayes import ExplicitCurveOfRoots
@@ -32,6 +32,7 @@ from numerics.evaluators.choice import evaluator_for, has
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.differences import scale_of
 from numerics.pieces.ends import model_with_phases
+from numerics.pieces.select import select
 from numerics.proofs.certificate import Invalid, Proof
 from numerics.proofs.phase_line import Crossed, PhaseLine, Stretch, boundaries_in, margins
 from numerics.results.boundaries import BoundaryRow, Change
@@ -86,7 +87,7 @@ def _changes(
     def scan(missed: Sequence[Expr]) -> BoundaryRow:
         return changes_along(model, free, others, interval, request, missed)
 
-    line = _Line(Composer(with_all_phases(own, model.vanishing)), free, others, interval, request.most_digits)
+    line = _Line(model, Composer(with_all_phases(own, model.vanishing)), free, others, interval, request.most_digits)
     return _completed(row, line, scan, seconds_to_prove(share))
 
 
@@ -148,8 +149,12 @@ def _without_proof(row: BoundaryRow, reason: Exception) -> BoundaryRow:
 
 @dataclass(frozen=True)
 class _Line:
-    """The proofs along the `interval` of the `free` parameter, for changes that are known to so many `digits`."""
+    """The proofs along the `interval` of the `free` parameter, for changes that are known to so many `digits`.
 
+    `asked` is the user's model, and the `composer` has the form of it that lists all the phases along this line.
+    """
+
+    asked: Model
     composer: Composer
     free: Variable
     others: Point
@@ -193,8 +198,23 @@ class _Line:
             on_stretches.append(proof)
         proofs = [*on_stretches, *on_cores]
         line.establish(proofs)
+        self._require_phase_at(self.interval.lower, phases[0])
+        self._require_phase_at(self.interval.upper, phases[-1])
         certificate = self.composer.certificate("boundaries", line.box, _written(line), proofs)
         return _with_proof(row, self.free, self.interval, certificate)
+
+    def _require_phase_at(self, end: Expr, stated: str) -> None:
+        """Require the stated phase at a closed end of the domain, which may have one that the general model lacks.
+
+        For example, the LASSO at `lambda=0+` can recover the signal at sigma = 0, but at no sigma above that.
+        """
+        domain = self.free.domain
+        if not contains(domain, end) or contains(domain, end, strictly=True):
+            return
+        request = Request(self.digits, certify=True, needed=frozenset())
+        phase = select(self.asked, {**self.others, self.free.name: end}, request).phase or REGULAR
+        if phase.name != stated:
+            raise Unsettled(f"the phase is {phase.name} at {self.free.name} = {exact_to_float(end):.6g}")
 
     def _with_change(self, line: PhaseLine, changes: Sequence[Change], index: int) -> tuple[PhaseLine, list[Proof]]:
         """The statement with one more change, and the proofs on that change's core."""

@@ -69,6 +69,15 @@ def test_boundaries_that_the_digits_cannot_part_are_not_called_complete(formula,
         found.save_certificate(tmp_path / "never.json")
 
 
+def test_a_closed_end_with_a_phase_of_its_own_is_not_passed_over():
+    """Basis pursuit recovers the signal at delta = 0.5 if there is no noise, and at delta = 0.2 never."""
+    parameters = {"sigma": "0..1", "lambda": "0+", "delta": [0.2, 0.5], "epsilon": 0.1}
+    same, other = numerics.boundary("lasso", "sigma", parameters, certify=True)
+    assert same.complete
+    assert not other.complete
+    assert "the phase is recovered at sigma = 0" in other.message
+
+
 def test_a_proof_that_has_no_time_leaves_the_certified_boundaries(monkeypatch):
     monkeypatch.setattr(proved_line, "seconds_to_prove", lambda share: -1)
     (row,) = numerics.boundary("hard-svm", "delta", {"delta": "1..5", "mu": 0}, certify=True)
