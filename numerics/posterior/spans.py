@@ -28,6 +28,8 @@ _MOST_SPANS = 1500
 _MOST_STEPS = 100_000
 _NARROW = Fraction(1, 12)
 """The relative width below which derivatives are tried."""
+_COST_OF_DERIVATIVES = 4
+"""About how many spans that are tested by their ends cost as much as one with derivatives."""
 _LONGEST_LEAP = 2**40
 _FURTHEST_BITS = 40
 """The last span starts below 2 to the power of this plus the bits that are asked for."""
@@ -154,21 +156,32 @@ def _cut_from_the_last(evolution: Evolution, span: Span) -> list[Span]:
 
 
 def _with_its_test(evolution: Evolution, lower: Precision, upper: Precision) -> Span:
-    """The span, with derivatives if it is narrow and its ends do not settle it.
+    """The span, with derivatives if it is narrow, and neither its ends nor a few halvings would settle it.
 
     Next to a fold, T(q) - q is about the square of the width, which sets the precision.
     """
     span = Span(lower, upper, ROUGH_BITS)
     width = _width(span)
     span = span._replace(bits=_rounded_up(_SPARE_BITS - 2 * _log2(width)))
-    return span._replace(by_taylor=width < _NARROW and not drift(evolution, span))
+    if width >= _NARROW or drift(evolution, span):
+        return span
+    with working_precision(span.bits):
+        gaps = _gaps(evolution, span)
+        reach = ball_at(upper - lower) / _COST_OF_DERIVATIVES
+        is_nearly_settled = all(gap > reach for gap in gaps) or all(gap < -reach for gap in gaps)
+    return span._replace(by_taylor=not is_nearly_settled)
+
+
+def _gaps(evolution: Evolution, span: Span) -> list[arb]:
+    """T(q) - q at the two ends."""
+    return [evolution.step(q, span.bits) - ball_at(q) for q in (span.lower, span.upper)]
 
 
 def _cut_round_the_root(evolution: Evolution, span: Span, bits: int) -> list[Span]:
     """Three spans, of which the middle one fixes so many bits of the root. None if the span is not ready for that."""
     with working_precision(span.bits):
         slopes = evolution.samples(span.bits) * Taylor.on(evolution.curve, span).slopes - 1
-        gaps = [evolution.step(q, span.bits) - ball_at(q) for q in (span.lower, span.upper)]
+        gaps = _gaps(evolution, span)
         if not ((slopes > 0 or slopes < 0) and gaps[0] * gaps[1] < 0):
             return []
         precision = _rounded_up(bits + _SPARE_BITS - min(0, magnitude_bits(slopes.abs_lower())))

@@ -50,7 +50,7 @@ def regression(q, prior, noise):
 
 def root_near(curve, delta, guess):
     """The value of `curve` at its root for this δ, by the secant method from a guess of q."""
-    x = mp.findroot(lambda x: curve(mp.exp(x))[1] - delta, (mp.log(guess), mp.log(guess) + 0.01), tol=1e-26)
+    x = mp.findroot(lambda x: curve(mp.exp(x))[1] - delta, (mp.log(guess), mp.log(guess) + 0.01), tol=1e-22)
     return curve(mp.exp(x))
 
 

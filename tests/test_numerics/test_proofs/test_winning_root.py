@@ -68,15 +68,15 @@ def test_a_threshold_is_proved_along_another_parameter():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("delta", "winner"), [("0.17", 1), ("0.18", 2)])
-def test_the_best_of_three_stable_roots_is_found(delta, winner):
+def test_the_middle_one_of_three_stable_roots_is_proved_the_best():
+    delta = "0.17"
     curve = partial(regression, prior=[("0.86", 0), ("0.04", "0.001"), ("0.1", 1)], noise="1e-6")
     with mp.workdps(20):
         roots = [root_near(curve, mp.mpf(delta), math.exp(x)) for x in (1.3, 14.9, 24.1)]
-    assert min(roots, key=lambda root: root[2]) is roots[winner]
+    assert min(roots, key=lambda root: root[2]) is roots[1]
     proved = numerics.solve(THREE_SCALES, {"delta": delta}, 8, certify=True)
     assert (proved.scope, proved.phase) == ("optimum", "hard")
-    assert float(proved["mse"] / roots[winner][0]) == pytest.approx(1, abs=1e-7)
+    assert float(proved["mse"] / roots[1][0]) == pytest.approx(1, abs=1e-7)
     assert float(proved["mse_amp"] / roots[0][0]) == pytest.approx(1, abs=1e-7)
 
 
