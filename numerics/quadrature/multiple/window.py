@@ -72,6 +72,8 @@ class Windows:
         for axis in axes:
             if isinstance(axis, Count):
                 (rate,) = self._growths([axis.rate], known)
+                if rate.constant is None and not rate.is_nonnegative:  # the count may have no law in the tails
+                    raise Unbounded
                 rest = growth_of("add", [growth_of("square", [t]).times(arb(4)), _constant(arb(16))])
                 most = growth_of("add", [rate.times(arb(2)), rest])
                 known[axis.variable] = Growth(most.size, most.rate, least=arb(0))

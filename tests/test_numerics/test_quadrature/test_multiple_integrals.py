@@ -174,6 +174,7 @@ def test_wide_balls_hold_the_integral_at_each_of_their_points(name):
         mean(mean(sp.exp(k), K), G),
         mean(1 / (Count(K, b) - 3), K),
         mean(mean(Count(K, G), K), G),
+        mean(mean(Count(K, G + 40), K), G),
     ],
 )
 def test_what_cannot_be_bounded_gets_no_value(integral):
