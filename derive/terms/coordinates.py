@@ -26,6 +26,18 @@ def formula_in_coordinate(lower: Term, upper: Term) -> str:
     return "lower + (upper - lower)*sigmoid(x)"
 
 
+def coordinate_of_value(lower: Term, upper: Term) -> str:
+    """The text of the inverse of that formula: x in terms of the unknown's `value`."""
+    if lower is MINUS_INF and upper is INF:
+        return "(value - origin)/scale"
+    if lower is MINUS_INF:
+        return "log(upper - value)"
+    if upper is INF:
+        return "log(value - lower)"
+    odds = "log((value - lower)/(upper - value))"
+    return f"{odds}/2" if lower is multiply(MINUS_ONE, upper) else odds
+
+
 def _linear_slope(term: Term, name: Term) -> Term | None:
     """The slope of a simplified term that is linear in the symbol; None for any other term."""
     if name not in term.symbols:

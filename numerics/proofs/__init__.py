@@ -10,7 +10,7 @@ interval arithmetic. A bad proposal can leave a claim undecided, but cannot make
 - `missing` and `no_root` show that a formula, or a root, does not exist at a point.
 - `outcomes` finds the phases that a cell may meet, and `methods` covers them all.
 - `judge` decides the claim there, and `edges` helps it with a claim that is tight.
-- `cells`, `branches` and `certificate` join the cells' findings into a verdict.
+- `cells`, `branches`, `same_root` and `certificate` join the cells' findings into a verdict.
 - `optimum` and `phase_line` join several claims, their `parts`, into a best value or a list of all boundaries.
 - `state_evolution`, `winning_root` and `bayes_phases` show which root of a Bayes model wins.
 - `reasons`, `statement` and `which_root` only write text for the user.

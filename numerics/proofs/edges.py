@@ -9,12 +9,20 @@ For example, take error0 ≥ error1 for an SVM, with the share pi1 of class 1 in
 symmetry makes the intercept 0, and exact algebra shows that the errors are equal. The slope of their difference in pi1
 is positive, which intervals can show. The strict claim error0 > error1 fails on the face, and so is not proved.
 
-Both are claims like any other, which the `Judge` decides. So a slope that is tight too is settled in the same way.
+Both are claims like any other, which the `Judge` decides. So a slope that is tight too is settled in the same way, by
+the second derivative. The slope must then be shown to be 0 on the face, although the root's own slope is known only in
+intervals. That is so if the formula is *flat* there: its partial derivatives in x and in every unknown are all 0.
 """
 
-from derive.terms.term import ZERO, Term, minus, symbol
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from derive.terms.algebra import simplify
+from derive.terms.monotone import slope_in
+from derive.terms.term import TWO, ZERO, Term, minus, symbol
 from numerics.proofs.cells import Cell
-from numerics.proofs.claims import Claim
+from numerics.proofs.claims import MAX_ORDER, Claim, order_of
+from numerics.proofs.stored import Stored
 
 SIDES = ("lower", "upper")
 """The names of a cell's two faces along one parameter."""
@@ -26,27 +34,67 @@ _SLOPES = {
 """By face and by the sign of a comparison, how the slope of left - right must compare with 0."""
 
 
-def face_of(cell: Cell, name: str, side: str) -> Cell:
-    """The part of a cell at one end of a parameter's range."""
-    end = cell[name][SIDES.index(side)]
-    return {**cell, name: (end, end)}
+class Edge(NamedTuple):
+    """The comparison at some `place` in a claim, and the face on one `side` along the parameter `name`.
+
+    With `is_flat`, the comparison is of a derivative with 0, and is to hold on the face since the formula is flat.
+    """
+
+    place: int
+    name: str
+    side: str
+    is_flat: bool = False
+
+    def applies(self, model: Stored, claim: Claim) -> bool:
+        """Whether the claim has such a comparison, and the model such a real parameter."""
+        is_real = any(parameter.name == self.name and not parameter.integer for parameter in model.parameters)
+        if not (is_real and self.side in SIDES and self.place in range(len(claim.comparisons))):
+            return False
+        tight = claim.comparisons[self.place]
+        left, right = tight.args
+        if self.is_flat:
+            return left.op == "diff" and right is ZERO and order_of(tight) == 1 and tight.op in ("<=", "==", ">=")
+        return order_of(tight) < MAX_ORDER
+
+    def face_of(self, cell: Cell) -> Cell:
+        end = cell[self.name][SIDES.index(self.side)]
+        return {**cell, self.name: (end, end)}
+
+    def claim_on_face(self, model: Stored, claim: Claim, cell: Cell) -> Claim:
+        """The comparison alone, or the statement that its formula is flat.
+
+        A face may be just outside the parameter's domain, where the claim is about the limit from inside. The parameter
+        then counts as varied, so that its value is put in only after step(x), for example, has become 1.
+        """
+        tight = claim.comparisons[self.place]
+        if self.is_flat:
+            tight = Term("==", Term("steepness", *tight.args[0].args), ZERO)
+        alone = of_comparisons(claim, [tight])
+        (parameter,) = (each for each in model.parameters if each.name == self.name)
+        end, _ = self.face_of(cell)[self.name]
+        return alone if parameter.admits(end) else alone._replace(varied=alone.varied | {parameter.symbol})
+
+    def claim_on_slope(self, claim: Claim) -> Claim:
+        """The claim, with the comparison replaced by the statement that it only gains from the face into the cell."""
+        comparisons = claim.comparisons
+        tight = comparisons[self.place]
+        slope = Term("diff", minus(*tight.args), symbol(self.name))
+        comparisons[self.place] = Term(_SLOPES[self.side][tight.op], slope, ZERO)
+        return of_comparisons(claim, comparisons)
 
 
-def claim_on_face(claim: Claim, place: int) -> Claim:
-    """The claim's comparison at that place in its list, alone."""
-    return _of_comparisons(claim, [claim.comparisons[place]])
-
-
-def claim_on_slope(claim: Claim, place: int, name: str, side: str) -> Claim:
-    """The claim, with one comparison replaced by the statement that it only gains from a face into the cell."""
-    comparisons = claim.comparisons
-    tight = comparisons[place]
-    slope = Term("diff", minus(*tight.args), symbol(name))
-    comparisons[place] = Term(_SLOPES[side][tight.op], slope, ZERO)
-    return _of_comparisons(claim, comparisons)
-
-
-def _of_comparisons(claim: Claim, comparisons: list[Term]) -> Claim:
+def of_comparisons(claim: Claim, comparisons: list[Term]) -> Claim:
+    """A claim that is a step in the proof of another."""
     chains = tuple((comparison.args, (comparison.op,)) for comparison in comparisons)
     varied = frozenset(slope.args[1] for comparison in comparisons for slope in comparison.find("diff"))
     return Claim(claim.text, chains, varied)
+
+
+def with_steepness_spelled_out(comparison: Term, unknowns: Iterable[Term]) -> Term:
+    """The comparison, with the sum of the squares of f's partial derivatives in place of steepness(f, parameter)."""
+    left, right = comparison.args
+    if left.op != "steepness":
+        return comparison
+    formula, parameter = left.args
+    partials = (slope_in(simplify(formula), name) for name in (parameter, *unknowns))
+    return comparison.with_args(Term("add", *(Term("power", partial, TWO) for partial in partials)), right)

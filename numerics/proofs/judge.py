@@ -22,14 +22,15 @@ from typing import Any, NamedTuple
 
 from derive.terms.term import Term, symbol
 from numerics.proofs.cells import Cell
-from numerics.proofs.claims import MAX_ORDER, Claim, order_of
-from numerics.proofs.edges import SIDES, claim_on_face, claim_on_slope, face_of
+from numerics.proofs.claims import Claim
+from numerics.proofs.edges import Edge, with_steepness_spelled_out
 from numerics.proofs.enclosures import Enclosure, Root
 from numerics.proofs.methods import Method, outcomes_by
 from numerics.proofs.missing import is_missing
 from numerics.proofs.outcomes import Inquiry, Open, Proposer
 from numerics.proofs.reasons import missing_part
-from numerics.proofs.sites import Outcome, Path, Question
+from numerics.proofs.same_root import CellRoot, agree
+from numerics.proofs.sites import Outcome, Path, Question, Site
 from numerics.proofs.stored import Stored
 
 
@@ -69,16 +70,17 @@ def _comparisons(model: Stored, claim: Any) -> list[Term]:
     outputs = {symbol(name): term for name, term in model.outputs.items()}
     parameters = {parameter.symbol: parameter.symbol for parameter in model.parameters}
     known = outputs | parameters
-    return [comparison.replaced({name: known[name] for name in comparison.symbols}) for comparison in claim.comparisons]
+    unknowns = [unknown.symbol for unknown in model.unknowns]
+    spelled = (each.replaced({name: known[name] for name in each.symbols}) for each in claim.comparisons)
+    return [with_steepness_spelled_out(comparison, unknowns) for comparison in spelled]
 
 
 @dataclass(frozen=True)
 class Judge:
     """Judges one claim about one model, a cell at a time.
 
-    The method is one of those in `methods`, or `["edge", place, name, side, on_face, on_slope]`. That settles the
-    comparison at some place in the claim from the cell's "lower" or "upper" face along the parameter `name`. Its last
-    two entries are the methods for the two claims to which `edges` reduces it.
+    The method is one of those in `methods`, or `["edge", edge, on_face, on_slope]` for a comparison that is tight.
+    There `edge` lists the fields of an `Edge`, and the rest are the methods for the two claims that it gives.
 
     `claim.varied` has the parameters in which the claim takes a derivative, as in diff(error, delta) < 0. The roots
     for a claim that is part of another's proof are kept under a `path` of their own.
@@ -126,16 +128,8 @@ class Judge:
         if not self.can_vary:
             raise Open
         match method:
-            case ["edge", int(place), str(name), str(side), on_face, on_slope]:
-                if not self.has_edge(inquiry.cell, place, name, side):
-                    raise Open
-                of_face, of_slope = self.from_edge(place, name, side)
-                face = replace(inquiry, cell=face_of(inquiry.cell, name, side))
-                for judge, inner, where in ((of_face, on_face, face), (of_slope, on_slope, inquiry)):
-                    found = judge._by(inner, where, unsettled)
-                    if found.holds is not True:
-                        return replace(unsettled, obstacle=found.obstacle)
-                return replace(unsettled, holds=True)
+            case ["edge", [int(place), str(name), str(side), bool(is_flat)], on_face, on_slope]:
+                return self._by_edge(Edge(place, name, side, is_flat), on_face, on_slope, inquiry, unsettled)
         outcomes = outcomes_by(method, inquiry, self.model, self.path, self.question)
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
         if len({finding.holds for finding in findings}) != 1:
@@ -143,27 +137,53 @@ class Judge:
         # Keep the enclosure of the model's own root, without its Taylor coefficients (`forms`). The checker later
         # compares those of neighbouring cells, to see that they hold the same root.
         for outcome in outcomes:
-            if outcome is not None and outcome.site.path == ():
+            if outcome is not None and outcome.site.path == self.path:
                 return replace(findings[0], enclosure=replace(outcome.enclosure, forms=()))
         return findings[0]
 
-    def from_edge(self, place: int, name: str, side: str) -> tuple["Judge", "Judge"]:
-        """The judges of the claim on a face, and of the claim on the slope, which together settle one comparison."""
-        edge = (*self.path, f"{place} from {side} {name}")
-        of_face = Judge(self.model, claim_on_face(self.claim, place), path=(*edge, "on face"))
-        of_slope = Judge(self.model, claim_on_slope(self.claim, place, name, side), path=(*edge, "on slope"))
-        return of_face, of_slope
+    def _by_edge(self, edge: Edge, on_face: Method, on_slope: Method, inquiry: Inquiry, unsettled: Finding) -> Finding:
+        """The finding from a claim on a face and a claim on a slope. It never says that the claim fails.
 
-    def has_edge(self, cell: Cell, place: int, name: str, side: str) -> bool:
-        """Whether a comparison may be settled from a face: the answer there must continue that on the cell."""
+        If the equations may have several roots, both claims must be about the one that is enclosed on the cell itself.
+        """
         model = self.model
-        comparisons = self.claim.comparisons
-        parameter = next((each for each in model.parameters if each.name == name), None)
-        if parameter is None or parameter.integer or side not in SIDES or place not in range(len(comparisons)):
-            return False
-        end, _ = face_of(cell, name, side)[name]
-        is_single = model.is_unique or not model.unknowns
-        return is_single and parameter.admits(end) and order_of(comparisons[place]) < MAX_ORDER
+        if not edge.applies(model, self.claim):
+            raise Open
+        if edge.is_flat and on_face not in ("root", "phases"):  # other methods have more that varies than the unknowns
+            raise Open
+        settled = replace(unsettled, holds=True)
+        own = None
+        if model.unknowns and not model.is_unique:
+            outcome = inquiry.solve(model, self.path, self.question)
+            own = CellRoot(outcome.site, outcome.root, outcome.enclosure)
+            settled = replace(settled, enclosure=replace(outcome.enclosure, forms=()))
+        face = edge.face_of(inquiry.cell)
+        corner = {name: (lower, lower) for name, (lower, _) in face.items()}
+        of_face, of_slope = self.from_edge(edge, inquiry.cell)
+        for judge, method, cell in ((of_face, on_face, face), (of_slope, on_slope, inquiry.cell)):
+            witness = Witness(cell, method, inquiry.bits, inquiry.roots)
+            found = judge._by(method, replace(inquiry, cell=cell), Finding(witness))
+            if found.holds is not True:
+                return replace(unsettled, obstacle=found.obstacle)
+            if own is not None and not agree(corner, judge.root_in(found), own):
+                raise Open
+        return settled
+
+    def root_in(self, finding: Finding) -> CellRoot | None:
+        """The root of the model's own equations in one of this judge's findings, if it has one."""
+        cell, _, _, roots = finding.witness
+        if finding.enclosure is None or self.path not in roots:
+            return None
+        ends = tuple(cell[parameter.name] for parameter in self.model.parameters)
+        return CellRoot(Site(self.model, self.path, ends, self.question), roots[self.path], finding.enclosure)
+
+    def from_edge(self, edge: Edge, cell: Cell) -> tuple["Judge", "Judge"]:
+        """The judges of the claim on a face, and of the claim on the slope, which together settle one comparison."""
+        path = (*self.path, f"{edge.place} from {edge.side} {edge.name}")
+        on_face = (*path, "flat" if edge.is_flat else "on face")
+        of_face = Judge(self.model, edge.claim_on_face(self.model, self.claim, cell), path=on_face)
+        of_slope = Judge(self.model, edge.claim_on_slope(self.claim), path=(*path, "on slope"))
+        return of_face, of_slope
 
     def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
         """The finding in one phase. A comparison fails where one of its sides does not exist."""

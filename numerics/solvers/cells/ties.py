@@ -14,14 +14,15 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
 
+from derive.terms.algebra import add, multiply, subtract
 from derive.terms.term import Term, minus, number
 from numerics.proofs.cells import Cell, compare
-from numerics.proofs.claims import Claim
-from numerics.proofs.edges import SIDES, claim_on_face, face_of
+from numerics.proofs.edges import SIDES, Edge, of_comparisons
 from numerics.proofs.enclosures import Root
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.methods import Method
 from numerics.proofs.sites import Path, Site
+from numerics.proofs.stored import Stored
 from numerics.solvers.cells.choosing import settled
 from numerics.solvers.cells.guessing import Guesser
 from numerics.solvers.cells.splitting import middle
@@ -34,12 +35,18 @@ _TIE = number(Fraction(1, 2**30))
 class _Proposals:
     """Roots from a guesser, and on the `exact_paths` from one that also finds the unknowns that are plain fractions."""
 
+    model: Stored
     plain: Guesser
     exact: Guesser
     exact_paths: set[Path] = field(default_factory=set)
 
     def __call__(self, site: Site) -> Root | None:
-        return self.exact(site) if site.path in self.exact_paths else self.plain(site)
+        guesser = self.exact if site.path in self.exact_paths else self.plain
+        own = self.plain.memories.get(())
+        # A claim on a face or on a slope is about the cell's own root, and so starts from that.
+        if own is not None and site.model is self.model and site.path not in guesser.inherited:
+            guesser.inherited = {**guesser.inherited, site.path: own}
+        return guesser(site)
 
 
 def _doubted(finding: Finding, judge: Judge) -> int | None:
@@ -61,7 +68,7 @@ class TieSearch:
     judge: Judge
     box: Cell
     afresh: Callable[[], Guesser]
-    _tested: dict[tuple[Claim, tuple[Term, ...]], bool] = field(default_factory=dict)
+    _tested: dict[tuple[Term, tuple[Term, ...]], bool] = field(default_factory=dict)
 
     def special_points(self, with_faces: bool) -> Iterator[Cell]:
         """The centre of each cut through the box at a symmetry, and of each of its faces if those are wanted."""
@@ -83,7 +90,7 @@ class TieSearch:
     def from_edges(self, finding: Finding, guesser: Guesser) -> Finding:
         """The finding on an open cell by a proof from its tight faces, or else one that shows what to halve."""
         exact = replace(guesser, exactly=True, memories={}, outcomes={}, _done={})
-        return self._from_edges(self.judge, finding, _Proposals(guesser, exact))
+        return self._from_edges(self.judge, finding, _Proposals(self.judge.model, guesser, exact))
 
     def _from_edges(self, judge: Judge, finding: Finding, propose: _Proposals) -> Finding:
         cell, method, bits, _ = finding.witness
@@ -91,14 +98,14 @@ class TieSearch:
         if place is None:
             return finding
         advice = finding
-        for name, side in self._tight_faces(judge, place, cell):
-            of_face, of_slope = judge.from_edge(place, name, side)
-            on_face = self._on_face(of_face, face_of(cell, name, side), method, propose)
+        for edge in self._tight_edges(judge, place, cell):
+            of_face, of_slope = judge.from_edge(edge, cell)
+            on_face = self._on_face(of_face, edge.face_of(cell), method, propose)
             if not on_face.holds:
                 continue
             on_slope = self._settled(of_slope, cell, method, propose)
-            edge = ["edge", place, name, side, on_face.witness.method, on_slope.witness.method]
-            found = judge.judge(cell, edge, bits, propose)
+            whole = ["edge", list(edge), on_face.witness.method, on_slope.witness.method]
+            found = judge.judge(cell, whole, bits, propose)
             if found.holds:
                 return found
             if found.obstacle is not None and found.obstacle.outcome is not None:
@@ -122,19 +129,20 @@ class TieSearch:
         propose.exact_paths.remove(judge.path)
         return self._from_edges(judge, finding, propose)
 
-    def _tight_faces(self, judge: Judge, place: int, cell: Cell) -> Iterator[tuple[str, str]]:
-        """The faces of a cell on which a comparison seems to be an equality somewhere."""
+    def _tight_edges(self, judge: Judge, place: int, cell: Cell) -> Iterator[Edge]:
+        """The ways to settle a comparison from the faces of a cell on which it seems to be an equality somewhere."""
         special = {(name, end) for name, ends in self.box.items() for end in ends} | set(self._symmetries_in(self.box))
-        for parameter, side in product(judge.model.parameters, SIDES):
-            name = parameter.name
-            face = face_of(cell, name, side)
+        for name, side in product(cell, SIDES):
+            edge = Edge(place, name, side)
+            face = edge.face_of(cell)
             end, _ = face[name]
-            if face == cell or (name, end) not in special or not judge.has_edge(cell, place, name, side):
+            if face == cell or (name, end) not in special or not edge.applies(judge.model, judge.claim):
                 continue
             ends = ([value for value in dict.fromkeys(face[key]) if (key, value) in special] for key in face)
             corners = ({key: (end, end) for key, end in zip(face, values, strict=True)} for values in product(*ends))
             if any(self._is_tie(judge, place, point) for point in (self._centre_with(name, end), *corners)):
-                yield name, side
+                ways = (edge._replace(is_flat=True), edge)
+                yield from (way for way in ways if way.applies(judge.model, judge.claim))
 
     def _symmetries_in(self, cell: Cell) -> Iterator[tuple[str, Term]]:
         """The special values of the parameters that are strictly inside their ranges on a cell."""
@@ -151,10 +159,21 @@ class TieSearch:
 
     def _is_tie(self, judge: Judge, place: int, point: Cell) -> bool:
         """Whether the sides of a comparison are very close at a point."""
-        alone = claim_on_face(judge.claim, place)
-        key = (alone, tuple(value for value, _ in point.values()))
+        comparison = judge.claim.comparisons[place]
+        key = (comparison, tuple(value for value, _ in point.values()))
         if key not in self._tested:
-            gap = Term("abs", minus(*judge.claim.comparisons[place].args))
-            close = Judge(judge.model, alone._replace(chains=(((gap, _TIE), ("<",)),)))
-            self._tested[key] = settled(close, point, self.afresh()).holds is True
+            is_close = Term("<", Term("abs", minus(*comparison.args)), _TIE)
+            close = Judge(judge.model, of_comparisons(judge.claim, [is_close]))
+            self._tested[key] = settled(close, self._inside(point), self.afresh()).holds is True
         return self._tested[key]
+
+    def _inside(self, point: Cell) -> Cell:
+        """The point, moved a little into the box along each parameter that is at an end outside its domain."""
+        moved = dict(point)
+        for parameter in self.judge.model.parameters:
+            value, _ = point[parameter.name]
+            if not parameter.admits(value):
+                centre = middle(*self.box[parameter.name], parameter.integer, geometric=False)
+                nearby = centre if parameter.integer else add(value, multiply(_TIE, _TIE, subtract(centre, value)))
+                moved[parameter.name] = (nearby, nearby)
+        return moved
