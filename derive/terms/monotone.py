@@ -39,6 +39,9 @@ def slope_in(term: Term, name: Term) -> Term:
         base, exponent = term.args
         if name not in exponent.symbols:
             return multiply(exponent, power(base, subtract(exponent, ONE)), slopes[0])
+    if term.op == "T" and term.args[0] is not ZERO:  # T(k, x) = E max(0, G + x)^k
+        order, x = term.args
+        return multiply(order, simplify(Term("T", subtract(order, ONE), x)), slopes[1])
     if term.op in FUNCTIONS and FUNCTIONS[term.op].slope:
         outer_slope = simplify(filled(FUNCTIONS[term.op].slope, term.args[-1]))
         return multiply(outer_slope, slopes[0])

@@ -45,16 +45,24 @@ _TABLE_WIDTH = 9  # in inches; more than the line, since the table is set in tin
 _SPARSE = "ridge-sparse-relu2-l2"
 _REMARKS = (
     _Remark("The threshold rises with the signal", (
-        ("svm-threshold", "diff(delta_star, mu) > 0", "mu=0.1..3"),
-        ("svm-threshold", "diff(delta_star, mu) > 0", "mu=0.1..3 pi1=0.8"),
+        ("svm-threshold", "diff(delta_star, mu) >= 0", "mu=0..3"),
+        ("svm-threshold", "diff(delta_star, mu) > 0", "mu=0.1..3 pi1=0.5..0.8"),
     )),
-    _Remark("Equal classes give zero bias", (
-        ("hard-svm", "bias == 0", "delta=0.5..3 mu=1..2"),
-        ("soft-svm", "bias == 0", "delta=1..4 mu=1..2 tau=1"),
+    _Remark("Equal classes give zero bias and equal errors", (
+        ("hard-svm", "bias == 0 and error0 == error1", "delta=0.5..3 mu=1..2"),
+        ("soft-svm", "bias == 0 and error0 == error1", "delta=1..4 mu=1..2 tau=1"),
     )),
-    _Remark("The larger class has the smaller error", (
-        ("hard-svm", "error1 < error0", "delta=0.5..3 mu=1 pi1=0.55..0.9"),
-        ("soft-svm", "error1 < error0", "delta=2 mu=1 pi1=0.55..0.9 tau=1"),
+    _Remark("The larger class is favoured by the bias, and has the smaller error", (
+        ("hard-svm", "bias >= 0 and error1 <= error0", "delta=0.5..3 mu=1..2 pi1=0.5..0.9"),
+        ("soft-svm", "bias >= 0 and error1 <= error0", "delta=1..4 mu=1 pi1=0.5..0.9 tau=1"),
+        ("soft-svm", "bias <= 0 and error0 <= error1", "delta=4 mu=0.3 pi1=0.1..0.5 tau=1"),
+    )),
+    _Remark("The errors are equal only for equal classes", (
+        ("hard-svm", "diff(error0 - error1, pi1) > 0", "delta=0.5..3 mu=1 pi1=0.1..0.9"),
+    )),
+    _Remark("A stronger signal improves the alignment", (
+        ("hard-svm", "diff(rho, mu) > 0 and diff(error, mu) < 0", "delta=2 mu=0.5..3"),
+        ("soft-svm", "diff(rho, mu) > 0", "delta=2 mu=0..3 tau=1"),
     )),
     _Remark("More samples improve the alignment", (
         ("hard-svm", "diff(rho, delta) > 0", "delta=0.5..3.5 mu=1"),
@@ -69,6 +77,9 @@ _REMARKS = (
         ("soft-svm", "diff(margin, mu) >= 0", "delta=2 mu=0.1..3 tau=1"),
         ("soft-svm", "diff(margin, mu) <= 0", "delta=2 mu=0.1..3 tau=1"),
     ), Verdict.REFUTED),
+    _Remark("A heavier loss worsens the alignment and the margin", (
+        ("soft-svm", "diff(rho, tau) < 0 and diff(margin, tau) < 0", "delta=2 mu=1 tau=0.5..4"),
+    )),
     _Remark("Our sparse constant is below the paper's", (
         (_SPARSE, "l2_error*sqrt(m) <= sqrt(7/10) < sqrt(2)", "v=1 m=1..1000000"),
     )),
@@ -77,8 +88,10 @@ _REMARKS = (
 _INTRODUCTION = r"""\part{Verified claims}
 Table~\ref{table:claims} tests the papers' remarks for every parameter value in a stated range. A claim is proved on
 cells that cover the range, or refuted at one point, by ball arithmetic on the limit formulas; each has a certificate in
-the folder \texttt{certificates}. Unless stated, $\sigma = 1$ and $\pi_1 = 1/2$. The last claim is about the bound for
-sparse squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, where Klusowski and Barron's constant is $\sqrt{2}$.
+the folder \texttt{certificates}. A claim that is an equality at equal classes, or with no signal, is proved there
+exactly, and nearby by its derivative. Unless stated, $\sigma = 1$ and $\pi_1 = 1/2$. The last claim is about the bound
+for sparse squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, where Klusowski and Barron's constant is
+$\sqrt{2}$.
 """
 
 

@@ -5,8 +5,8 @@ a cell that touches such a place. The proof checker then accepts a proof in two 
 comparison holds on a face of the cell, and its slope from that face has the right sign.
 
 A tie is looked for on the faces of the whole box, and at each value of a parameter that the model lists as a symmetry,
-such as equal classes. Cells are cut at the latter. A face is tested at its centre and its corners, and each of those
-points once for the whole search.
+such as equal classes. Cells are cut at the latter. A face is tested at its centre, and failing that at its corners.
+Each point is tested once for the whole search.
 """
 
 from collections.abc import Callable, Iterator
@@ -120,29 +120,31 @@ class TieSearch:
     def _on_face(self, judge: Judge, face: Cell, method: Method, propose: _Proposals) -> Finding:
         """The finding on a face, where a tie may need the exact values of some unknowns."""
         finding = judge.judge(face, method, propose.plain.bits, propose)
-        if _doubted(finding, judge) is None:
-            return finding
-        propose.exact_paths.add(judge.path)
-        exactly = judge.judge(face, method, propose.plain.bits, propose)
-        if exactly.holds:
-            return exactly
-        propose.exact_paths.remove(judge.path)
+        if _doubted(finding, judge) is not None and not judge.model.is_unique:  # an estimator lists its exact values
+            propose.exact_paths.add(judge.path)
+            exactly = judge.judge(face, method, propose.plain.bits, propose)
+            if exactly.holds:
+                return exactly
+            propose.exact_paths.remove(judge.path)
         return self._from_edges(judge, finding, propose)
 
     def _tight_edges(self, judge: Judge, place: int, cell: Cell) -> Iterator[Edge]:
-        """The ways to settle a comparison from the faces of a cell on which it seems to be an equality somewhere."""
+        """The ways to settle a comparison from a cell's faces: those that seem tight all over, or else at a corner."""
         special = {(name, end) for name, ends in self.box.items() for end in ends} | set(self._symmetries_in(self.box))
-        for name, side in product(cell, SIDES):
-            edge = Edge(place, name, side)
-            face = edge.face_of(cell)
-            end, _ = face[name]
-            if face == cell or (name, end) not in special or not edge.applies(judge.model, judge.claim):
-                continue
-            ends = ([value for value in dict.fromkeys(face[key]) if (key, value) in special] for key in face)
-            corners = ({key: (end, end) for key, end in zip(face, values, strict=True)} for values in product(*ends))
-            if any(self._is_tie(judge, place, point) for point in (self._centre_with(name, end), *corners)):
-                ways = (edge._replace(is_flat=True), edge)
-                yield from (way for way in ways if way.applies(judge.model, judge.claim))
+        ends = {name: [end for end in dict.fromkeys(pair) if (name, end) in special] for name, pair in cell.items()}
+        faces = {}
+        for name, (lower, upper) in cell.items():
+            for side, end in zip(SIDES, (lower, upper), strict=True):
+                if lower is not upper and end in ends[name]:
+                    faces[Edge(place, name, side)] = end
+        tight = [edge for edge, end in faces.items() if self._is_tie(judge, place, self._centre_with(edge.name, end))]
+        if not tight:
+            corners = ({key: (end, end) for key, end in zip(cell, at, strict=True)} for at in product(*ends.values()))
+            corner = next((point for point in corners if self._is_tie(judge, place, point)), None)
+            tight = [edge for edge, end in faces.items() if corner is not None and corner[edge.name][0] is end]
+        for edge in tight:
+            ways = (edge._replace(is_flat=True), edge)
+            yield from (way for way in ways if way.applies(judge.model, judge.claim))
 
     def _symmetries_in(self, cell: Cell) -> Iterator[tuple[str, Term]]:
         """The special values of the parameters that are strictly inside their ranges on a cell."""
@@ -162,8 +164,9 @@ class TieSearch:
         comparison = judge.claim.comparisons[place]
         key = (comparison, tuple(value for value, _ in point.values()))
         if key not in self._tested:
-            is_close = Term("<", Term("abs", minus(*comparison.args)), _TIE)
-            close = Judge(judge.model, of_comparisons(judge.claim, [is_close]))
+            left, right = comparison.args
+            is_close = [Term("<", gap, _TIE) for gap in (minus(left, right), minus(right, left))]
+            close = Judge(judge.model, of_comparisons(judge.claim, is_close))
             self._tested[key] = settled(close, self._inside(point), self.afresh()).holds is True
         return self._tested[key]
 
