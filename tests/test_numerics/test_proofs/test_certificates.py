@@ -101,6 +101,17 @@ ROOTED = (
     '[equations]\ne = "x^3 + sqrt(x)^2 = a*n"\n[unknowns]\nx = "(-inf, inf)"\n[outputs]\ny = "x + E[step(c - |G|)]"\n'
     '[parameters]\na = "(0, 9)"\nc = "[0, 1]"\nn = {domain = "[1, 3]", integer = true}\n'
 )
+TIGHT = '[equations]\ne = "x^3 + x = a"\n[unknowns]\nx = "(-inf, inf)"\n[parameters]\na = "(-9, 9)"\n'
+SPARSE = '[data]\nkind = "linear"\nsignal = "0.9*point(0) + 0.1*point(1)"\n'
+PURSUIT = f'[estimator]\nsubject_to = "t == 0"\npenalty = "|w|"\n{SPARSE}noise = "point(0)"\n'
+ROOT_LASSO = f'[estimator]\nloss = "t^2"\nouter = "sqrt(L)"\npenalty = "3/4*|w|"\n{SPARSE}noise = "normal(0, 1/5)"\n'
+
+
+def is_of_the_method(path):
+    """Whether a field is one that only a proof across a boundary has, or is outside the model."""
+    if path[0] != "model":
+        return True
+    return path[1:2] in (("crossings",), ("handovers",)) and not {"near", "far", "model"} & set(path[3:-1])
 
 
 @pytest.mark.parametrize(
@@ -109,8 +120,12 @@ ROOTED = (
         ("hard-svm", "error < 0.3", "error < 0.29", {"delta": "1..1.05", "mu": "1"}),
         ("hard-svm", "error < 0.29", "error < 0.3", {"delta": "1..1.05", "mu": "1"}),
         (ROOTED, "y < 1.5", "y < 1.05", {"a": "1", "c": "0..1/10", "n": "1..2"}),
+        (TIGHT, "x >= 0", "x > 0", {"a": "0..1/100"}),
+        (TIGHT, "x^3 + x^2 >= 0", "x^3 + x^2 >= a/1000", {"a": "0..1/100"}),
+        (PURSUIT, "mse < 0.05", "mse < 0.01", {"delta": "0.3287..0.3289"}),
+        (ROOT_LASSO, "mse < 0.2", "mse < 0.05", {"delta": "0.4949..0.4951"}),
     ],
-    ids=["catalogue", "refuted", "own"],
+    ids=["catalogue", "refuted", "own", "tight", "flat", "recovery", "interpolation"],
 )
 @pytest.mark.long
 def test_a_mutated_certificate_is_true_or_invalid_or_shows_the_change(source, claim, false_claim, box, tmp_path):
@@ -124,6 +139,8 @@ def test_a_mutated_certificate_is_true_or_invalid_or_shows_the_change(source, cl
     # With the opposite claim in it, no change may make it valid without showing.
     for start in (original.certificate, {**original.certificate, "claim": false_claim}):
         for path, mutated in mutations(start):
+            if start["model"]["crossings"] and not is_of_the_method(path):  # the rest is long, and is covered above
+                continue
             try:
                 result = numerics.check(mutated)
             except derive.InputError:
