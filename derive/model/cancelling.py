@@ -8,14 +8,27 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.signs import known_sign
+from derive.formulas.integral import GaussianIntegral
+from derive.formulas.operators import Operator
+from derive.formulas.quick import length
 from derive.model.equations import equation
+
+# In operations. Looking for the sign of a longer formula can take minutes.
+_LONGEST_SIGNED = 40
+
+
+def plain_sign(formula: Expr) -> int | None:
+    """The sign of a short formula with no integral or mean in it, where that is known. Printing needs no more."""
+    if formula.has(GaussianIntegral, Operator) or length(formula) > _LONGEST_SIGNED:
+        return None
+    return known_sign(formula)
 
 
 def _common_factors(terms: list[Expr]) -> Expr:
     """The product of the factors that every term has, and that cannot be 0."""
     first, *others = (set(sp.Mul.make_args(term)) for term in terms)
     shared = first.intersection(*others) - {sp.S.NegativeOne}
-    return sp.Mul(*(each for each in shared if (each.is_Pow and each.exp.is_negative) or known_sign(each)))
+    return sp.Mul(*(each for each in shared if (each.is_Pow and each.exp.is_negative) or plain_sign(each)))
 
 
 def cancelled(stated: sp.Eq) -> sp.Eq:

@@ -86,11 +86,13 @@ def _potential(equations: BayesEquations) -> Step:
     error = WeightError(_tau)
     information = WeightInformation(_tau)
     meaning = (
-        *("This is an estimator's potential with posterior means for its proxes. Under the true laws, ", *line, ". "),
         *("Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information "),
         *(information, " and the least mean square error ", error, ". ", s.G, " and ", s.S, " are standard normal."),
     )
-    assumption = ("The overlaps concentrate, as they do under the true prior and likelihood.",)
+    assumption = (
+        "This is an estimator's potential with posterior means for its proxes. Under the true prior and likelihood ",
+        *("the overlaps concentrate, with ", *line, "."),
+    )
     return Step(
         "potential", "The potential, with log-partition functions for its minima", formulas, meaning, assumption
     )

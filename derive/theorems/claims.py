@@ -4,14 +4,14 @@ The first claim is usually the theorem, and a proposition follows for each other
 sentences, which are `Prose`: tuples of words and formulas.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypeAlias
 
-from sympy import Basic, Tuple
+from sympy import Basic, Expr, Symbol, Tuple, false, nan, true, zoo
 
-from derive.model import Prose
+from derive.model import Prose, substitute
 
 
 class Standing(StrEnum):
@@ -72,3 +72,17 @@ def formulas_in(parts: Iterable[Part]) -> Tuple:
     """All the formulas of some sentences and displays."""
     pieces = say(part.formula if isinstance(part, Shown) else part for part in parts)
     return Tuple(*(piece for piece in pieces if isinstance(piece, Basic)))
+
+
+def rewritten(part: Part, replacements: Mapping[Symbol, Expr], in_words: bool = False) -> Part:
+    """A part with some symbols replaced in its formulas, unless that leaves one undefined, and perhaps `in_words`."""
+
+    def replaced(formula: Basic) -> Basic:
+        result = substitute(formula, replacements)
+        return formula if result.has(zoo, nan) or result in (true, false) else result
+
+    if isinstance(part, Shown):
+        return replace(part, formula=replaced(part.formula))
+    if not in_words:
+        return part
+    return tuple(piece if isinstance(piece, str) else replaced(piece) for piece in part)

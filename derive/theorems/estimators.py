@@ -15,7 +15,6 @@ from functools import cached_property
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.signs import known_sign
 from derive.closed_forms.fresh_names import fresh_names
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
@@ -24,6 +23,7 @@ from derive.formulas.trees import put_in
 from derive.limits.derivation import standard_outputs
 from derive.limits.potential import Potential, potential_of
 from derive.model import Phase, PhaseKind, Prose, equation
+from derive.model.cancelling import plain_sign
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
 from derive.problems.linear import Linear
@@ -31,7 +31,7 @@ from derive.problems.mixture import Mixture
 from derive.problems.notation import FreshMean, Norm, split_off
 from derive.problems.setting import Experiment, Fitter, Transition
 from derive.theorems import notation as k
-from derive.theorems.claims import Claim, Part, Shown, Standing, formulas_in, listed, say
+from derive.theorems.claims import Claim, Part, Shown, Standing, formulas_in, listed, rewritten, say
 from derive.theorems.phases import Phases, threshold
 from derive.theorems.problem import AS_RANDOM, Problem
 from derive.theorems.quantities import is_covered, of_an_svm, of_the_fit
@@ -113,7 +113,10 @@ class OfEstimator:
             return fresh(next((each for each in (name, *_SPARE_LETTERS) if each not in taken), name))
 
         request = self.request
-        system = smallest_system(request.reduced, self.potential, outputs, request.values, letter)
+        values = dict(request.values)
+        if self.problem.setting.ridge_strength is not None:  # a closed form then has 1 - δ where δ < 1
+            values |= self.phases.narrowed()
+        system = smallest_system(request.reduced, self.potential, outputs, values, letter)
         if not request.unknowns:
             return system, Change(system.unknowns, {})
         every = {name: system.limit_of(output) for name, output in self.experiment.outputs.items()}
@@ -162,7 +165,7 @@ class OfEstimator:
         used = formulas_in([*conclusion, *beyond])
         if scalars is not None:
             domains = {x.xreplace(AS_RANDOM): POSITIVE if x.is_positive else REAL for x in system.unknowns}
-            kept_positive = [x for old, x in change.old.items() if old.is_positive and known_sign(x) != 1]
+            kept_positive = [x for old, x in change.old.items() if old.is_positive and plain_sign(x) != 1]
             equations = [Shown(each, is_numbered=True) for each in scalars.equations]
             body = [
                 *scalars.definitions(sp.Tuple(used, *scalars.equations)),
@@ -184,6 +187,8 @@ class OfEstimator:
             later.insert(0, Claim(Standing.PREDICTION, (opening, *(replace(each, may_run_in=True) for each in beyond))))
         if not is_proved:
             parts.append(("This assumes that the features act like normal ones of the same mean and covariance.",))
+        wide = {narrow: symbol for symbol, narrow in self.phases.narrowed().items()}
+        parts = [rewritten(part, wide, in_words=True) for part in parts]
         everything = formulas_in([*parts, *(part for claim in later for part in claim.parts)])
         hypotheses = replace(self.phases, defined=set()).hypotheses(everything, self.request.asked)
         return [Claim(Standing.THEOREM if is_proved else Standing.PREDICTION, (hypotheses, *parts)), *later]

@@ -268,6 +268,10 @@ class Unequal(Operator, text="{0} != {1}", latex=r"{0} \neq {1}"):
     """a ≠ b."""
 
 
+class Among(Operator, text="{0} in {{{1}}}", latex=r"{0} \in \{{{1}\}}"):
+    """That a value is one of several."""
+
+
 COMPARISONS = {"<": Below, "<=": AtMost, ">": Above, ">=": AtLeast, "==": Equal, "!=": Unequal}
 
 

@@ -84,6 +84,18 @@ class Phases:
                 left.append(relation.func(*sides, evaluate=False))
         return left
 
+    def narrowed(self) -> dict[Symbol, Expr]:
+        """A symbol with its narrower domain for each parameter that the main phase compares with a number."""
+        main = self.model.main_phase
+        domains = {p.symbol: p.domain for p in self.model.parameters}
+        narrowed = {}
+        for relation in (self.conditions(main) if main else None) or []:
+            if relation.lhs in domains and relation.rhs.is_Rational:
+                domain = domains[relation.lhs] & _region(strictly(relation))
+                if isinstance(domain, sp.Interval):
+                    narrowed[relation.lhs] = Declared(relation.lhs.name, domain)
+        return narrowed
+
     def hypotheses(self, used: Basic, asked: Model) -> Prose:
         """The sentence that gives the domains of the parameters that are `used`, and all else that is assumed."""
         domains = {p.symbol: p.domain for p in self.model.parameters if p.symbol not in self.values}

@@ -150,12 +150,12 @@ class Problem:
 
     @cached_property
     def loss(self) -> Expr:
-        """The loss as it is printed: by its formula, or as ℓ(t) if that has cases."""
+        """The loss as it is printed: by its formula, or as ℓ(t) if that has cases or repeats t."""
         loss = self.given(self.setting.loss)
         if isinstance(loss, ClassLoss):
             return k.Of(k.At(k.loss, s.y), s.t)
         finite, _ = with_constraints(loss)
-        if finite.has(sp.Piecewise) and not loss.has(s.y, NORM):
+        if (finite.has(sp.Piecewise) or finite.count(s.t) > 1) and not loss.has(s.y, NORM):
             return k.Of(k.loss, s.t)
         return loss
 

@@ -18,6 +18,7 @@ from sympy import Basic, Expr
 from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, SLOPE, VALUE
 from derive.calculus.convex import Convex
 from derive.closed_forms.rational import shortest
+from derive.formulas.declared import Declared
 from derive.limits.potential import Potential
 from derive.model import Prose
 from derive.problems import symbols as s
@@ -130,8 +131,9 @@ class Scalars:
         step = self._lettered(self.system.loss_input.step)
         fitted = value if value is not None and value.is_polynomial(k.X) else k.T
         kept = 1 - (k.Partial(k.T, k.X) if slope is None else slope)
-        if isinstance(slope, k.Indicator) and isinstance(slope.args[0], k.Unequal):
-            kept = k.Indicator(k.Equal(*slope.args[0].args))
+        if isinstance(slope, k.Indicator):  # the prox then stands still just where it is on a kink
+            kinks = [at(joint.point) for joint in setting.convex_loss.joints]
+            kept = k.Indicator(k.Equal(k.T, *kinks) if len(kinks) == 1 else k.Among(k.T, reduce(k.Both, kinks)))
         # A classifier's loss raises the margin, so T - X is its positive quantity.
         force = -((fitted - k.X) / step) if setting.data.classifies else (k.X - fitted) / step
         known = {s.t: fitted, SLOPE: force, CURVATURE: kept / step, NORM_SLOPE: _NORM_SLOPE}
@@ -159,6 +161,7 @@ class Scalars:
     def written(self, formula: Expr) -> Expr:
         """A formula of the system in W, X and T, with the constant factors taken out of its means."""
         constants = {*self.system.unknowns, *(p.symbol for p in self.problem.setting.parameters), k.intercept}
+        constants |= formula.atoms(Declared)
 
         def rewritten(mean: Expr) -> Expr:
             known = self._in_a_weight if isinstance(mean, WeightMean) else self._in_a_sample

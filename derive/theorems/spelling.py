@@ -17,12 +17,12 @@ from sympy import Basic, Expr, Symbol
 
 from derive.calculus.families import Family
 from derive.calculus.heavy_tails import Laplace, Student
-from derive.calculus.signs import known_sign
 from derive.calculus.spectra import Autoregressive, MarchenkoPastur
 from derive.formulas.declared import Declared
 from derive.formulas.printing import latex_symbol
 from derive.formulas.special import Phi, T, hazard, phi, sigmoid, softplus, step
 from derive.model import Prose
+from derive.model.cancelling import plain_sign
 from derive.problems import symbols as s
 from derive.problems.notation import ClassAverage, Expectation, Probability, SampleMean, WeightMean
 from derive.theorems import notation as k
@@ -60,7 +60,7 @@ def compared(relation: Basic) -> Expr:
                 below, above = (k.COMPARISONS[each.rel_op.replace(">", "<")] for each in (low, high))
                 return above(below(low.lts, low.gts), high.gts)
     left, sign, right = first.lhs, first.rel_op, first.rhs
-    if left.is_number and not right.is_number:
+    if (left.is_number and not right.is_number) or (right.has(s.t, s.w) and not left.has(s.t, s.w)):
         left, sign, right = right, sign.translate(str.maketrans("<>", "><")), left
     stated = k.COMPARISONS[sign](left, right)
     return k.Both(stated, compared(sp.And(*others))) if others else stated
@@ -85,7 +85,7 @@ def _with_moments(formula: Expr, mean: type[Expr] | None) -> Expr:
     arguments = sorted({moment.args[1] for moment in formula.atoms(T)}, key=sp.default_sort_key)
     for upper, lower in permutations(arguments, 2):
         width = sp.expand(upper - lower)
-        if known_sign(width) != 1:
+        if plain_sign(width) != 1:
             continue
         # With D = min((G + upper)₊, width), the positive part at `upper` is D plus that at `lower`.
         first, second = sp.symbols("first second", cls=sp.Dummy)

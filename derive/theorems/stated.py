@@ -11,12 +11,11 @@ from functools import cached_property
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.signs import known_sign
 from derive.closed_forms.fresh_names import fresh_names
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.operators import Extremum
 from derive.model import Variable, equation, substitute
-from derive.model.cancelling import cancelled
+from derive.model.cancelling import cancelled, plain_sign
 from derive.model.rewriting import with_values
 from derive.problems import symbols as s
 from derive.problems.notation import ClassAverage, objective_of
@@ -122,7 +121,7 @@ class Stated:
         ranges = [
             k.within(printed(value), old[unknown])
             for unknown, value in self._change.old.items()
-            if old[unknown] != REAL and not (old[unknown] == POSITIVE and known_sign(value) == 1)
+            if old[unknown] != REAL and not (old[unknown] == POSITIVE and plain_sign(value) == 1)
         ]
         yield from solving(domains, numbered)
         defined = [printed(equation(name, value)) for name, value in abbreviations.items() if not value.is_Atom]

@@ -34,7 +34,9 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, VALUE
 from derive.calculus.convex import Convex
-from derive.calculus.signs import known_sign
+from derive.closed_forms.forms import written
+from derive.closed_forms.grouping import printed_length
+from derive.closed_forms.polynomials import Ring
 from derive.closed_forms.rational import MOST_TERMS, factored, shortest
 from derive.formulas.quick import length
 from derive.formulas.ratios import factors_of
@@ -42,6 +44,7 @@ from derive.formulas.trees import put_in
 from derive.limits.fixed_point import state_equations
 from derive.limits.potential import Potential
 from derive.model import Model, equation
+from derive.model.cancelling import plain_sign
 from derive.problems import symbols as s
 from derive.problems.linear import Linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean, split_off
@@ -81,7 +84,7 @@ class SmallestSystem:
             return formula.xreplace(change)
 
         def shortened(formula: Expr) -> Expr:
-            return shortest(moved(formula), factored(moved(formula)))
+            return _grouped(shortest(moved(formula), factored(moved(formula))))
 
         residuals = (factored(moved(stated.lhs - stated.rhs)) for stated in self.equations)
         return replace(
@@ -175,8 +178,7 @@ def smallest_system(
         forms = []
         for formula in dict.fromkeys((at(output), at(overlaps(output)))):
             forms += [formula, *(factored(formula.xreplace(means)) for means in ({}, by_step, by_equations))]
-        forms += [sp.expand_mul(form) for form in forms if not form.has(sp.Function)]
-        return min(forms, key=lambda form: (len(form.atoms(*_MEANS)), length(form)))
+        return _grouped(min(forms, key=lambda form: (len(form.atoms(*_MEANS)), length(form))))
 
     point, step = (sp.expand(at(part)) for part in potential.weight_input)
     system = SmallestSystem(
@@ -235,7 +237,7 @@ def _solved_where_linear(system: SmallestSystem) -> SmallestSystem:
                 rest = tuple(each for each in system.unknowns if each != unknown)
                 smaller = replace(system, equations=others.args).changed({unknown: sp.root(value, power)}, rest)
                 return _solved_where_linear(smaller)
-            explicit = equation(unknown**power, _grouped(sp.numer(value)) / _grouped(sp.denom(value)))
+            explicit = equation(unknown**power, _grouped(value))
             system = replace(system, equations=(*system.equations[:place], explicit, *system.equations[place + 1 :]))
             break
     return system
@@ -283,7 +285,7 @@ def _known_symbols(setting: Setting, updates: Mapping[Symbol, Expr], present: li
 def _strength_and_shape(penalty: Expr) -> tuple[Expr, Expr]:
     """The penalty as λ and r(w). λ is its factor in the parameters if that is positive, and otherwise 1."""
     strength, shape = penalty.as_independent(s.w, as_Add=False)
-    if strength.free_symbols and known_sign(strength) == 1:
+    if strength.free_symbols and plain_sign(strength) == 1:
         number, strength = strength.as_coeff_Mul()
         return strength, number * shape
     return sp.S.One, strength * shape
@@ -354,7 +356,7 @@ def arranged(residual: Expr) -> sp.Eq:
     """
     factors = factors_of(factored(residual), MOST_TERMS) or [(residual, 1)]
     with_means = [base for base, power in factors if power > 0 and base.has(*_MEANS)]
-    may_vanish = [base for base, power in factors if power > 0 and not known_sign(base)]
+    may_vanish = [base for base, power in factors if power > 0 and not plain_sign(base)]
     numerator = sp.Mul(*(with_means or may_vanish)) if with_means or may_vanish else sp.numer(factored(residual))
     means, rest = sp.sift(sp.Add.make_args(numerator), lambda term: term.has(*_MEANS), binary=True)
     if not rest:
@@ -369,13 +371,14 @@ def arranged(residual: Expr) -> sp.Eq:
     return equation(left, moved + right)
 
 
-def _grouped(total: Expr) -> Expr:
-    """A sum in its shortest form: as it is, factored, or by the powers of one symbol with their factors factored."""
-    forms = [total, sp.factor_terms(total, sign=False)]
-    if total.is_Add and not total.has(*_MEANS):
-        forms.append(factored(total))
-        forms += [sp.collect(total, symbol, factored) for symbol in sorted(total.free_symbols, key=str)]
-    return shortest(*forms)
+def _grouped(formula: Expr) -> Expr:
+    """A formula with its common factor in front, or with its terms grouped if it is a ratio of polynomials."""
+    forms = [formula, sp.factor_terms(formula, sign=False)]
+    is_rational = not formula.has(sp.Function) and all(power.exp.is_Integer for power in formula.atoms(sp.Pow))
+    if is_rational and formula.free_symbols and length(formula) < MOST_TERMS:
+        ring = Ring([formula], None)
+        forms += written(ring, [ring.ratio(formula)], sp.nan)
+    return min(forms, key=printed_length)
 
 
 def with_functions(formula: Expr, loss: Expr, penalty: Expr) -> Expr:

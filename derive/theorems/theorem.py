@@ -30,7 +30,7 @@ from derive.problems import symbols as s
 from derive.problems.mixture import Mixture
 from derive.problems.setting import Experiment, Fitter, Setting
 from derive.theorems import notation as k
-from derive.theorems.claims import Claim, Part, Shown, Standing, formulas_in, listed, say
+from derive.theorems.claims import Claim, Part, Shown, Standing, formulas_in, listed, rewritten, say
 from derive.theorems.estimators import OfEstimator
 from derive.theorems.phases import Phases
 from derive.theorems.problem import Problem
@@ -124,7 +124,7 @@ def _of_one_system(request: Request) -> Theorem:
         if request.unknowns:
             raise InputError(f"the statement of {model.name} has no system in other unknowns; leave out --unknowns")
         claim = _as_a_bound(model) if model.origin is not None else _as_narrated(request)
-        claim = replace(claim, parts=tuple(_rewritten(part, request.values) for part in claim.parts))
+        claim = replace(claim, parts=tuple(rewritten(part, request.values) for part in claim.parts))
         return Theorem((claim,), lambda: None, model, request.values)
     if isinstance(model.experiment, Experiment):
         estimator = OfEstimator(request, model.experiment)
@@ -148,7 +148,7 @@ def _as_narrated(request: Request) -> Claim:
     known: dict[Symbol, Expr] = {}
     if isinstance(model.experiment, Experiment) and model.experiment.fitter is Fitter.MESSAGE_PASSING:
         problem = Problem(model.experiment.setting, request.values)
-        known[s.rho0] = problem.given(s.rho0)
+        known = {s.rho0: problem.given(s.rho0), s.y: k.Y}
         if problem.eigenvalue is not None:
             known[s.Lambda] = problem.eigenvalue
     for step in model.steps:
@@ -164,8 +164,11 @@ def _as_narrated(request: Request) -> Claim:
             formulas = tuple(each for each in formulas if str(each.args[0]) in request.outputs) or formulas
         parts.append(say(step.reason, " ", step.assumption) if step.name == "problem" else step.reason)
         parts += [Shown(formula, is_numbered=step.name == "equations") for formula in formulas]
+    conditions = sp.Tuple(*(phase.condition for phase in model.phases))
+    for reached in (symbol for symbol in conditions.free_symbols if symbol.name == "q_hat_amp"):
+        parts.append(("Write ", reached, " for the root that message passing reaches."))
     parts += [say("If ", phase.condition, f", then {phase.description}.") for phase in model.phases]
-    parts = [_rewritten(part, known, in_words=True) for part in parts]
+    parts = [rewritten(part, known, in_words=True) for part in parts]
     standing = model.steps[-1].assumption
     is_predicted = any("prediction" in words for words in standing if isinstance(words, str))
     return Claim(Standing.PREDICTION if is_predicted else Standing.THEOREM, (*parts, standing))
@@ -205,27 +208,13 @@ def _as_typed(request: Request) -> Claim:
     if normals:
         kind = " be independent standard normals." if len(normals) > 1 else " be standard normal."
         parts.insert(0, say("Let ", listed(normals), kind))
-    described = [(p.symbol, f" for the {p.description}") for p in model.parameters if p.description]
+    described = [(p.symbol, f" for the {p.description}") for p in (*model.parameters, *model.unknowns) if p.description]
     meanings = say("Write ", listed(described), ".") if described and not request.has_step("bayes") else ()
     if model.scope is Scope.OPTIMUM:  # the optimum is then known to be the only one
         phases = Phases(replace(model, requirements=()), request.values)
     hypotheses = phases.hypotheses(formulas_in(parts), request.asked)
     standing = Standing.THEOREM if model.scope is Scope.OPTIMUM else Standing.DEFINITION
     return Claim(standing, (meanings, hypotheses, *parts))
-
-
-def _rewritten(part: Part, replacements: Mapping[Symbol, Expr], in_words: bool = False) -> Part:
-    """A part with some symbols replaced in its formulas, unless that leaves one undefined, and perhaps `in_words`."""
-
-    def replaced(formula: Basic) -> Basic:
-        result = substitute(formula, replacements)
-        return formula if result.has(sp.zoo, sp.nan) or result in (sp.true, sp.false) else result
-
-    if isinstance(part, Shown):
-        return replace(part, formula=replaced(part.formula))
-    if not in_words:
-        return part
-    return tuple(piece if isinstance(piece, str) else replaced(piece) for piece in part)
 
 
 def _printed(parts: tuple[Part, ...], names: Abbreviations) -> Iterator[Part]:
@@ -255,8 +244,8 @@ def _finished(theorem: Theorem) -> Theorem:
             parts.append(meanings)
         known += formulas_in(parts)
         claims.append(replace(claim, parts=tuple(parts)))
-    apart = told_apart(known, [parameter.symbol for parameter in model.parameters])
+    apart = told_apart(known, [k.i, *(parameter.symbol for parameter in model.parameters)])
     renamed = (
-        replace(claim, parts=tuple(_rewritten(part, apart, in_words=True) for part in claim.parts)) for claim in claims
+        replace(claim, parts=tuple(rewritten(part, apart, in_words=True) for part in claim.parts)) for claim in claims
     )
     return replace(theorem, claims=tuple(renamed))

@@ -38,6 +38,7 @@ from derive.theorems import notation as k
 from derive.theorems.claims import Part, Shown, listed, say
 from derive.theorems.problem import AS_RANDOM, Problem
 from derive.theorems.spelling import Mean, as_in_papers
+from derive.theorems.system import solved_for
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,13 @@ class Threshold:
         else:
             equations.insert(0, equation(symbol, value))
         equations = [equation(*map(self.problem.given, each.args)) for each in equations]
-        for stated in equations[:]:  # an unknown that only repeats another
-            if stated.lhs in letters and stated.rhs.is_Symbol:
-                equations = [substitute(each, {stated.lhs: stated.rhs}) for each in equations if each != stated]
+        # An unknown that is only a number or another symbol is put in. That may show another to be one.
+        for unknown in [*letters] * 2:
+            for stated in equations:
+                value = None if stated.has(sp.Function) else solved_for(stated.lhs - stated.rhs, unknown).get(unknown)
+                if value is not None and value.is_Atom:
+                    equations = [substitute(each, {unknown: value}) for each in equations if each != stated]
+                    break
         return [substitute(as_in_papers(cancelled(each)), letters) for each in equations]
 
     def _separability(self) -> list[Basic]:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.signs import known_sign
 from derive.closed_forms.rational import factored
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.operators import Operator
 from derive.formulas.quick import length
+from derive.model.cancelling import plain_sign
 from derive.theorems.system import solved_for
 
 
@@ -37,7 +37,7 @@ def change_to(names: Sequence[str], unknowns: Sequence[Symbol], outputs: Mapping
         if formula in unknowns and formula not in left and formula not in old:
             chosen.append(formula)
             continue
-        new = Symbol(name, positive=True) if known_sign(formula) == 1 else Symbol(name, real=True)
+        new = Symbol(name, positive=True) if plain_sign(formula) == 1 else Symbol(name, real=True)
         solutions = _solutions(factored(formula.xreplace(old)), left, new)
         if not solutions or new in left:
             usable = [other for other, value in outputs.items() if _solutions(value, unknowns, sp.Dummy(positive=True))]
@@ -70,7 +70,7 @@ def _isolated(formula: Expr, unknown: Symbol, value: Expr) -> Expr | None:
         return solved_for(formula - value, unknown).get(unknown)
     if formula.is_Pow and formula.exp.is_Rational:
         # Squaring a root would admit a value of the wrong sign, and a square has two roots.
-        is_signed = known_sign(value) == 1 if formula.exp.q > 1 else known_sign(formula.base) == 1
+        is_signed = plain_sign(value) == 1 if formula.exp.q > 1 else plain_sign(formula.base) == 1
         if formula.exp == -1 or is_signed:
             return _isolated(formula.base, unknown, value ** (1 / formula.exp))
     if isinstance(formula, sp.log):

@@ -112,4 +112,6 @@ def _environment(claim: Claim, title: Prose, body: Statement) -> str:
         opening += rf" \textup{{({latex_prose(title)}).}}"
     elif title:
         opening += f"[{{{latex_prose(title)}}}]"
-    return "\n".join([opening, r"\sloppy\allowdisplaybreaks", *latex_body(body), rf"\end{{{claim.standing}}}"])
+    # A name that is a word must shrink in an exponent, and stay upright in the environment's italics.
+    lines = [line.replace(r"\mbox{", r"\textnormal{") for line in latex_body(body)]
+    return "\n".join([opening, r"\sloppy\allowdisplaybreaks", *lines, rf"\end{{{claim.standing}}}"])

@@ -113,6 +113,8 @@ def test_a_theorem_says_nothing_of_what_its_model_lacks():
     assert not [word for word in (r"\Lambda", r"\Sigma", "step", r"\hat{b}", "proposition") if word in lasso]
     least_squares = words("ridge-regression", {"lambda": 0})
     assert "delta > 1" in least_squares and "-> sigma^2/(delta - 1)" in least_squares
+    interpolator = words("ridge-regression", {"lambda": "0+"}).split("Theorem")[-1]
+    assert "r^2*(1 - delta)" in interpolator
     assert "Proposition" not in words("soft-svm", {"pi1": "1/2"})
 
 
@@ -170,6 +172,7 @@ def test_common_factors_are_cancelled_in_the_derivation():
     a, b = sp.symbols("a b", real=True)
     c = sp.Symbol("c", positive=True)
     assert cancelled(sp.Eq(c * a * (a - b) / (1 + b), 0)) == sp.Eq(a * (a - b), 0)
+    assert "Outputs" in numerics.show("poisson-regression")  # the sign of an integral is not looked for
     assert "delta_star*(-pi1" not in numerics.show("svm-threshold")
 
 
