@@ -30,7 +30,7 @@ from derive.problems.notation import ClassLoss, Distributed, Entry, Norm
 from derive.problems.response import SingleIndex
 from derive.problems.setting import Setting
 from derive.theorems import notation as k
-from derive.theorems.claims import Part, Shown, listed, say
+from derive.theorems.claims import Part, Shown, listed, rewritten, say
 from derive.theorems.spelling import compared
 
 _WORDED_SAMPLINGS = (Linear.sampling, SingleIndex.sampling, Mixture.sampling)
@@ -188,8 +188,11 @@ class Problem:
         """The sentences that define the samples."""
         data = self.setting.data
         if not self.is_worded:
-            laws = listed(map(self.setting.in_parameters, data.laws()))
-            return say(data.description(), " ", data.assumptions(), " Here ", laws, ".")
+            laws = listed(law for law in data.laws() if not law.has(s.rho0))
+            words = say(data.description(), " ", data.assumptions(), " Here ", laws, ".")
+            letters = {s.x: k.x, s.y: k.y, s.u: k.u, s.p: k.p, s.w0: k.w0, s.rho0: self.given(s.rho0), **self.values}
+            entry = say(" Let ", k.W0, " have the law of an entry of ", k.w0, ".")
+            return say(rewritten(words, letters, in_words=True), entry)
         x, y = k.At(k.x, k.i), k.At(k.y, k.i)
         opening = say(
             "Let the samples ", k.Group(k.Both(x, y)), ", ", k.AtMost(k.AtMost(1, k.i), k.n), ", be independent"
@@ -337,7 +340,9 @@ class Problem:
             stated = listed(k.Equal(name, self.given(group.values[name])).xreplace(letters) for name in names)
             cases.append(say(stated, " with probability ", self.given(group.weight).xreplace(letters)))
         used = sp.Tuple(*(part for part in say(cases) if isinstance(part, Basic)))
-        return [say(normal, " be standard normal") for normal in (k.U, _LATENT) if used.has(normal)] + cases
+        return [say(normal, " be standard normal") for normal in (k.U, _LATENT) if used.has(normal)] + [
+            listed(cases)
+        ] * bool(cases)
 
 
 def _draw(family: Expr, scale: Expr) -> Prose:
