@@ -189,11 +189,12 @@ class _PhaseLine:
     def exceptions(self) -> str:
         """A remark on isolated values of the parameter that the derivation excludes, and that no scan would meet.
 
-        An example is a value that puts a point mass of the data's law on a kink of the loss.
+        An example is a value that puts a point mass of the data's law on a kink of the loss. A condition that fails
+        along the whole line belongs to a phase that the line never enters.
         """
         values = {p.symbol: self.others[p.name] for p in self.model.parameters if p.name in self.others}
         conditions = (each for each in open_conditions(self.model, values) if each.formula.has(self.free.symbol))
-        stated = [to_text(condition.stated()) for condition in conditions]
+        stated = [to_text(condition.stated()) for condition in conditions if not condition.fails_at({})]
         if not stated:
             return ""
         more = " and their like" if len(stated) > _MOST_STATED else ""
