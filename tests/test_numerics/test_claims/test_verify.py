@@ -60,7 +60,8 @@ def verify(model, claim, box, **options):
         ("svm-collapse", "delta_c == inf", "mu=2..3 pi1=0.3", "proved"),
         ("svm-collapse", "delta_c < inf", "mu=2 pi1=0.3", "refuted"),
         ("soft-svm", "bias/bias == 1", "delta=2 mu=1 tau=1", "refuted"),
-        ("soft-svm", "diff(log(bias), delta) < 0", "delta=1 mu=1 pi1=0.3 tau=1", "undecided"),
+        ("soft-svm", "diff(log(bias), delta) < 0", "delta=1 mu=1 pi1=0.3 tau=1", "refuted"),  # the bias is negative
+        ("hard-svm", "Gamma(q0 + 1) == q0*Gamma(q0)", "delta=1 mu=1", "undecided"),  # a tie that algebra misses
         (
             "hard-svm",
             "diff(Gamma(delta), delta) > 0 and (1 + sin(rho) + cos(rho) + q0)^40 > 2",
@@ -78,7 +79,7 @@ def verify(model, claim, box, **options):
         ("ridge-regression", "diff(mse, delta) < 0", "delta=2..4 lambda=0..1", "proved"),
         ("ridge-regression", "mse < 100", "delta=0.5 lambda=0..1", "refuted"),
         ("logistic-mixture", "error < 0.3", "delta=2..2.2 mu=1 lambda=1", "proved"),
-        ("logistic-mle", "alpha > 1", "kappa=0.1..0.2 gamma=1", "undecided"),
+        ("logistic-mle", "alpha > 1", "kappa=0.1..0.1001 gamma=1", "proved"),
         (DATA / "models" / "equations-l1-threshold.toml", "diff(rho, delta) > 0", "delta=0.1..0.9", "proved"),
         (DATA / "models" / "saddle-soft-svm.toml", "error < 1/4", "delta=1..4 mu=1 tau=1", "proved"),
     ],
