@@ -55,6 +55,11 @@ class Equations:
         plain = Simplifier({**self.facts, **self.values})
         return OnLiveBranches(plain, self.sides) if self.sides else plain
 
+    @property
+    def assumptions(self) -> list[Term]:
+        """The comparisons that must hold for `simplify` to keep the right branches."""
+        return self.simplify.assumptions if isinstance(self.simplify, OnLiveBranches) else []
+
     @cached_property
     def gaps(self) -> list[Term]:
         """The gaps of the switches in the residuals."""

@@ -10,6 +10,10 @@ becomes 0. Its derivative is then plainly 0, while the chain rule would divide b
 
 Like any simplification, this may give a formula a value where it had none: step(1 - x)·log(1 - x) also becomes 0. The
 condition for a formula to exist is read off the formula as it was typed, so that one still does not exist.
+
+A gap may itself have no value, in a branch that is not taken, and its ball then means nothing. Once its own switches
+are replaced, it may turn into another switch's gap, which has a value and the opposite sign. So a side must be shown
+for the gap in that final form.
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,7 +22,7 @@ from itertools import combinations
 
 from flint import arb
 
-from derive.terms.algebra import Simplifier, apply, multiply, subtract
+from derive.terms.algebra import Simplifier, apply, holds, multiply, subtract
 from derive.terms.identities import is_continuous
 from derive.terms.term import FALSE, MINUS_ONE, TRUE, ZERO, Term, number
 
@@ -59,16 +63,21 @@ class OnLiveBranches(Simplifier):
 
     It does so from the leaves up, before any rule sees the switch. A rule may rely on the condition for its operation
     to exist, and that condition is made from these same arguments. `plain` gives the symbols their values.
+
+    Attributes:
+        assumptions: The comparisons on which the replacements rely. Each must hold wherever its gap has a value.
     """
 
     def __init__(self, plain: Simplifier, sides: Sides) -> None:
         self._plain = plain
         self._sides: dict[Term, int] = {}
+        self.assumptions: list[Term] = []
         self._simplified = cache(self._simplify)
         self._live = cache(self._live_branch)
         for gap, side in sorted(sides, key=lambda pair: (len(gaps_in(pair[:1])), pair[0].key)):  # inner switches first
             if is_continuous(self(gap)):
                 self._sides |= {self(gap): side, multiply(MINUS_ONE, self(gap)): -side}
+                self.assumptions.append(holds(self(gap), frozenset([side])))
 
     def __call__(self, term: Term) -> Term:
         return self._simplified(term)

@@ -104,7 +104,7 @@ def _prepare(
     # A crossing's outputs are used only where the weights' norm is positive, so they may be simplified as if it were.
     view = equations if crossing is None else equations.where_positive(crossing.norm)
     asked = [Asked(view.simplify(term), view.existence.of(term)) for term in question.terms(model, question.subject)]
-    on_their_sides = (holds(gap, frozenset([side])) for gap, side in sides)
+    on_their_sides = [*equations.assumptions, *view.assumptions]
     # The residuals were simplified with all their branches, on the condition that no branch that is taken is infinite.
     has_infinity = any(may_be_infinite(side) for both in model.equations.values() for side in both)
     needs = connect("and", [(system if has_infinity else equations).needs(question.varied), *on_their_sides])

@@ -81,6 +81,15 @@ def test_a_branch_that_ends_at_the_cells_edge_still_counts(typed, formula, box):
     assert not verify(typed, formula, "diff(f, x) == 0", box, timeout=0.5)
 
 
+@pytest.mark.parametrize("name", ["x", "u"])
+def test_a_gap_that_has_no_value_does_not_lend_its_side_to_another(typed, name):
+    # With its roots cut off at 0, this gap seems positive. On its live branch it is 3/2 - @, which is negative.
+    gap = "2*sqrt(max(1 - @, -5))*sqrt(1 - @) + @ - 1/2"
+    zero = f"x*step(3/2 - @) + (abs(1 - @) + 1 - @)^1.5 + piecewise(abs({gap}), x < 0, 0)".replace("@", name)
+    assert not verify(typed, zero, "diff(f, x) > 1/2", timeout=1)
+    assert verify(typed, zero, "diff(f, x) < 1/2", timeout=1).verdict != "refuted"
+
+
 def test_a_jump_is_not_hidden_behind_an_explicit_unknown(typed):
     source = (
         f'[equations]\nv = "v = step(2 - x)"\n[unknowns]\nv = "(-inf, inf)"\n{PARAMETER}[outputs]\nf = "step(v - 1/2)"'
