@@ -12,7 +12,7 @@ from typing import Any
 
 from derive.formulas.expressions import to_sympy
 from derive.terms.term import Term
-from numerics.proofs.bayes_phases import Stretch, establish_stretch, read_stretch
+from numerics.proofs.bayes_phases import CHANGES, Stretch, establish_stretch, read_stretch
 from numerics.proofs.cells import compare
 from numerics.proofs.certificate import Invalid
 from numerics.proofs.state_evolution import THEOREMS
@@ -61,7 +61,8 @@ def _box_round(stretches: Sequence[Stretch]) -> dict[str, tuple[Term, Term]]:
 def _claim_of(stretch: Stretch, moving: Sequence[str]) -> str:
     """What a stretch states, with its values of the parameters that are `moving`."""
     box = {name: ends for name, ends in _box_round([stretch]).items() if name in moving}
-    claims = [f"the phase is {stretch.phase}"]
+    verb = "changes at most once, from" if stretch.phase in CHANGES else "is"
+    claims = [f"the phase {verb} {stretch.phase}"]
     for name, ends in stretch.outputs.items():
         lower, upper = (written(to_sympy(end)) for end in ends)
         claims.append(f"{lower} <= {name} <= {upper}")

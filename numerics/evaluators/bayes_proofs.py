@@ -7,7 +7,7 @@ which states a phase at a point or on a range. The checker, `numerics.proofs.bay
 JSON and must accept it, so a saved certificate is the very proof that was made.
 
 A threshold is proved by two points, one on each side, closer together than a unit of its last digit. If the parameter
-is the samples per feature, the stretches between the thresholds can be proved too, so that there is no other.
+is the samples per feature, the stretches between all those points can be proved too, so that there is no other.
 """
 
 import copy
@@ -35,7 +35,7 @@ from numerics.proofs.bayes_phases import establish_stretch, is_free_of_samples, 
 from numerics.proofs.certificate import FORMAT, VERSION, Invalid
 from numerics.proofs.state_evolution import Evolution, Precision
 from numerics.proofs.stored import Stored
-from numerics.proofs.winning_root import Location, Span, output_at, phase_between
+from numerics.proofs.winning_root import Location, Span, continuing_root, output_at, phase_between
 from numerics.results.boundaries import BoundaryRow, Change
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import EXTRA_ENCLOSURE_DIGITS, Solution, Status
@@ -102,11 +102,21 @@ def _stretch(model: Model, *ends: _Found) -> Json:
     steady: list[Span] = []
     if phase_between(curve, below, above, steady) is None:
         steady = steady_spans(curve, below.first.lower, above.best.upper)
+    return _proved(model, phase_between(curve, below, above, steady), ends, steady)
+
+
+def _stretch_across(model: Model, change: Change, below: _Found, above: _Found) -> Json:
+    """The proof that the phase changes only once between the two sides of a threshold."""
+    bracket = continuing_root(below.location, above.location, change.above)
+    steady = steady_spans(below.evolution.curve, *bracket) if bracket.lower < math.inf else []
+    return _proved(model, f"{change.below} to {change.above}", (below, above), steady)
+
+
+def _proved(model: Model, phase: str | None, ends: Sequence[_Found], steady: Sequence[Span]) -> Json:
     surveys = []
     for end in ends:
         point = {name: text_of(constant_term(value)) for name, value in end.point.items()}
         surveys.append({"point": point, "spans": _written_spans(end.spans)})
-    phase = phase_between(curve, below, above, steady)
     return _accepted(model, {"phase": phase, "outputs": {}, "ends": surveys, "steady": _written_spans(steady)})
 
 
@@ -165,7 +175,7 @@ def proved_thresholds(model: Model, free: Variable, others: Point, places: Seque
 
 
 def certificate_of_range(model: Model, free: Variable, row: BoundaryRow, interval: Interval, digits: int) -> Json:
-    """The proof of the phase on a whole range, apart from the gap between the two sides of each of a row's thresholds.
+    """The proof of the phase on a whole range, which changes once at each of a row's thresholds and nowhere else.
 
     Raises `Unsettled` if there is none.
     """
@@ -173,10 +183,13 @@ def certificate_of_range(model: Model, free: Variable, row: BoundaryRow, interva
     if stored.outputs["samples"] is not symbol(free.name) or not is_free_of_samples(stored):
         raise Unsettled("a Bayes model has one only along the samples per feature, if no law depends on them")
     line = _Line(model, free, row.parameters, digits)
-    sides = [side for change in row.boundaries for side in line.sides_of(change)]
-    ends = [line.at(interval.lower, _FEW_DIGITS), *sides, line.at(interval.upper, _FEW_DIGITS)]
-    pairs = zip(ends[::2], ends[1::2], strict=True)
-    return _certificate(model, [_stretch(model, lower, upper) for lower, upper in pairs])
+    stretches = []
+    start = line.at(interval.lower, _FEW_DIGITS)
+    for change in row.boundaries:
+        below, above = line.sides_of(change)
+        stretches += [_stretch(model, start, below), _stretch_across(model, change, below, above)]
+        start = above
+    return _certificate(model, [*stretches, _stretch(model, start, line.at(interval.upper, _FEW_DIGITS))])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ passing, from the *first* root. Its phase is "easy" where they are the same root
 
 The certificate lists *stretches*. Each states a phase, either at one point of the parameters, or between two points
 that differ only in the samples per feature, δ. A point may also state an interval for each output. For example, "easy
-at δ = 1.2446839" and "hard at δ = 1.2446841" together prove a threshold between those two values.
+at δ = 1.2446839" and "hard at δ = 1.2446841" together prove a threshold between those two values. A stretch with
+the phase "easy to hard" between them adds that it is the only one there.
 """
 
 import math
@@ -21,7 +22,10 @@ from numerics.proofs.cells import compare
 from numerics.proofs.certificate import MAX_BITS, Invalid, read_constant
 from numerics.proofs.state_evolution import ROUGH_BITS, Evolution, Precision
 from numerics.proofs.stored import Json, Stored
-from numerics.proofs.winning_root import Location, Span, locate, output_at, phase_between
+from numerics.proofs.winning_root import Location, Span, changes_once, locate, output_at, phase_between
+
+CHANGES = {"easy to hard": "hard", "hard to easy": "easy"}
+"""What a stretch may state in place of a phase: that the phase changes at most once, to this new phase."""
 
 
 class Survey(NamedTuple):
@@ -32,7 +36,7 @@ class Survey(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """A `phase`, at one point or between two `ends`, with the `steady` spans that an easy phase needs.
+    """A `phase`, at one point or between two `ends`, with the `steady` spans that an easy phase or a change needs.
 
     `outputs` has a lower and an upper bound for some outputs.
     """
@@ -49,7 +53,12 @@ def establish_stretch(model: Stored, stretch: Stretch) -> None:
         _require_a_range_of_samples(model, stretch)
     evolutions = [_evolution_at(model, end.point) for end in stretch.ends]
     locations = [locate(evolution, end.spans) for evolution, end in zip(evolutions, stretch.ends, strict=True)]
-    if phase_between(evolutions[0].curve, locations[0], locations[-1], stretch.steady) != stretch.phase:
+    curve = evolutions[0].curve
+    if stretch.phase in CHANGES:
+        below, above = locations
+        if not changes_once(curve, below, above, CHANGES[stretch.phase], stretch.steady):
+            raise Invalid("its spans do not show that the phase changes only once")
+    elif phase_between(curve, locations[0], locations[-1], stretch.steady) != stretch.phase:
         raise Invalid("its spans do not show the phase that it states")
     _require_outputs(evolutions[0], locations[0], stretch)
 
@@ -113,7 +122,7 @@ def _read_survey(model: Stored, data: Json) -> Survey:
 
 def read_stretch(model: Stored, data: Json) -> Stretch:
     """Read a stretch from a certificate's JSON. Data of the wrong shape raise ValueError, LookupError and the like."""
-    if data["phase"] not in ("easy", "hard"):
+    if data["phase"] not in ("easy", "hard", *CHANGES):
         raise Invalid("a phase is neither easy nor hard")
     stated = sorted(data["outputs"].items())
     outputs = {name: (read_constant(lower), read_constant(upper)) for name, (lower, upper) in stated}

@@ -15,6 +15,7 @@ For example, the signs + + ? - ? + ? - put the first root in the third span, and
 
 `phase_between` extends this to every δ between two values. Neither root moves down as δ rises: the first since T rises
 with δ, and the best since δ multiplies the falling H. So both stay between their places at the two values.
+`changes_once` uses the same fact across a threshold, where the two values have different phases.
 """
 
 import math
@@ -193,11 +194,29 @@ def phase_between(curve: Curve, below: Location, above: Location, steady: Sequen
     """
     if above.first.upper < below.best.lower:
         return "hard"
-    if below.first.lower == math.inf:
-        return "easy"
-    if fills(steady, below.first.lower, above.best.upper) and all(is_steady(curve, span) for span in steady):
-        return "easy"
-    return None
+    return "easy" if _has_one_root(curve, Bracket(below.first.lower, above.best.upper), steady) else None
+
+
+def _has_one_root(curve: Curve, bracket: Bracket, steady: Sequence[Span]) -> bool:
+    """Whether the spans show that no δ has two roots in the bracket."""
+    return bracket.lower == math.inf or (fills(steady, *bracket) and all(is_steady(curve, span) for span in steady))
+
+
+def continuing_root(below: Location, above: Location, new_phase: str) -> Bracket:
+    """The range of the root that does not jump at a threshold: the first if the phase turns hard, and else the best."""
+    if new_phase == "hard":
+        return Bracket(below.first.lower, above.first.upper)
+    return Bracket(below.best.lower, above.best.upper)
+
+
+def changes_once(curve: Curve, below: Location, above: Location, new_phase: str, steady: Sequence[Span]) -> bool:
+    """Whether it is proved that the `new_phase`, once reached, lasts until the δ of `above`.
+
+    That is so if no δ has a second root in the range of the `continuing_root`. The phase is then easy exactly where the
+    other root is in that range too. A best root that has left it cannot come back, and a first root that has entered it
+    cannot leave, since neither moves down.
+    """
+    return _has_one_root(curve, continuing_root(below, above, new_phase), steady)
 
 
 def output_at(curve: Curve, location: Location, name: str, bits: int) -> arb:

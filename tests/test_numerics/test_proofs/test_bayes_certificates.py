@@ -4,6 +4,7 @@ import copy
 import json
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import pytest
 from helpers.bayes import bayes
@@ -52,6 +53,26 @@ def test_a_stretch_cannot_leap_over_a_phase_or_move_another_parameter():
         moved,
     ]
     assert not any(numerics.check({**SAMPLE, "bayes": [forged]}) for forged in forgeries)
+
+
+def test_a_complete_list_leaves_no_gap_at_a_threshold():
+    point = {"delta": "0.08..0.25", "epsilon": 0.1, "sigma": 0}
+    honest = numerics.boundary("bayes:lasso", "delta", point, 2, certify=True).certificate
+    stretches = honest["bayes"]
+    assert [stretch["phase"] for stretch in stretches] == ["easy", "easy to hard", "hard", "hard to easy", "easy"]
+    assert all(left["ends"][1]["point"] == right["ends"][0]["point"] for left, right in pairwise(stretches))
+    assert numerics.check(honest).claim.count("changes at most once") == 2
+    _, tie, _, fold, _ = stretches
+    both = [tie["ends"][0], fold["ends"][1]]
+    forgeries = [
+        {**tie, "phase": "hard to easy"},
+        {**fold, "phase": "easy to hard"},
+        {**tie, "ends": both},
+        {**fold, "ends": both},
+        {**fold, "ends": fold["ends"][:1]},
+        {**tie, "steady": []},
+    ]
+    assert not any(numerics.check({**honest, "bayes": [forged]}) for forged in forgeries)
 
 
 def true_phase(delta):
