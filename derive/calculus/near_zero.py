@@ -39,10 +39,17 @@ _TAYLOR_ORDER = 8
 
 
 class FadingTail(NamedTuple):
-    """The moment T(order, -distance/size), which vanishes faster than any power of the size."""
+    """T(order, -distance/size^steepness)/size^pole, which vanishes faster than any power of the size."""
 
     order: int
     distance: Expr
+    steepness: int = 1
+    pole: int = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is of the kind that the proof checker bounds."""
+        return self.steepness == 1 and self.pole == 0
 
 
 class _Scaled(NamedTuple):
@@ -73,7 +80,6 @@ class NearZero:
         self._size = size
         self.tails: dict[FadingTail, Symbol] = {}
         self.fractions: list[Symbol] = []
-        self._steep: dict[tuple[Expr, int], Symbol] = {}  # Φ(-distance/size)/size^power
         self._scaled = cache(self._find_scaled)
         self._quotient = cache(self._find_quotient)
         self._fraction = cache(self._find_fraction)
@@ -91,19 +97,23 @@ class NearZero:
     def with_tails_spelled_out(self, formula: Expr) -> Expr:
         """A rewritten formula with each tail's own formula in place of its symbol."""
         size = self._size
-        tails = {name: T(order, -distance / size) for (order, distance), name in self.tails.items()}
-        steep = {name: T(0, -distance / size) / size**power for (distance, power), name in self._steep.items()}
-        return formula.xreplace(tails | steep)
+        spelled = {}
+        for (order, distance, steepness, pole), name in self.tails.items():
+            spelled[name] = T(order, -distance / size**steepness) / size**pole
+        return formula.xreplace(spelled)
 
-    def with_tails_bounded(self, formula: Expr) -> Expr:
-        """A rewritten formula with no new symbols but the `tails` and the `fractions`.
+    def with_plain_tails(self, formula: Expr) -> Expr:
+        """A rewritten formula with each other tail as some fraction of a plain one.
 
-        Where G > x, G - x/2 is above x/2. So xᵏ·Φ(-x) is some fraction of 2ᵏ·T(k, -x/2).
+        A tail is at most T(k, -x) for x = distance/(size·(1 + size)^(steepness - 1)). Where G > x, G - x/2 is above
+        both x/2 and G - x. So xʲ·T(k, -x) is at most 2ʲ·T(k + j, -x/2).
         """
         bounded = {}
-        for (distance, power), name in self._steep.items():
-            if formula.has(name):
-                bounded[name] = self._fraction(name) * (2 / distance) ** power * self._tail(power, distance / 2)
+        for tail, name in list(self.tails.items()):
+            if formula.has(name) and not tail.is_plain:
+                half = tail.distance / (1 + self._size) ** (tail.steepness - 1) / 2
+                plain = self._symbol_of(FadingTail(tail.order + tail.pole, half))
+                bounded[name] = self._fraction(name) * plain / half**tail.pole
         return formula.xreplace(bounded)
 
     def _find_fraction(self, _purpose: Expr) -> Symbol:
@@ -161,16 +171,12 @@ class NearZero:
         power, rest = self._leading(argument, up_to=0)
         if power >= 0:
             return _Scaled(0, T(order, self._size**power * rest))
-        if (
-            power < -1
-            or parts_of(rest, Bound)
-            or rest.has(*self.tails.values(), *self._steep.values(), *self.fractions)
-        ):
+        if parts_of(rest, Bound) or rest.has(*self.tails.values(), *self.fractions):
             raise NotDerived("a Gaussian tail has no single distance")
         side = self._side_of(self._at_zero(rest))
         is_above = (1 + side) / 2
-        tail = self._tail(order, side * rest)
-        polynomial = normal_moment(order, rest / self._size)
+        tail = self._symbol_of(FadingTail(order, sp.expand(side * rest), steepness=-power))
+        polynomial = normal_moment(order, rest * self._size**power)
         return self._scaled(is_above * (polynomial + (-1) ** (order + 1) * tail) + (1 - is_above) * tail)
 
     @staticmethod
@@ -181,8 +187,7 @@ class NearZero:
             side *= known_sign(factor) or 2 * guarded(step, factor) - 1
         return side
 
-    def _tail(self, order: int, distance: Expr) -> Symbol:
-        tail = FadingTail(order, sp.expand(distance))
+    def _symbol_of(self, tail: FadingTail) -> Symbol:
         return self.tails.setdefault(tail, Symbol(f"tail{len(self.tails)}", real=True))
 
     def _of_integral(self, integral: GaussianIntegral) -> _Scaled:
@@ -220,11 +225,9 @@ class NearZero:
 
     def _tail_divided(self, tail: FadingTail, power: int) -> Expr:
         """A tail divided by a power of the size, by Stein's identity x·T(k, -x) = k·T(k - 1, -x) - T(k + 1, -x)."""
-        order, distance = tail
-        if power == 0:
-            return self._tail(order, distance)
-        if order == 0:
-            return self._steep.setdefault((distance, power), sp.Dummy(real=True))
+        order, distance, _, pole = tail
+        if power == 0 or order == 0 or not tail.is_plain:
+            return self._symbol_of(tail._replace(pole=pole + power))
         below, above = (self._tail_divided(FadingTail(k, distance), power - 1) for k in (order - 1, order + 1))
         return (order * below - above) / distance
 

@@ -280,8 +280,8 @@ def _crossing(sliced: _Slice) -> Crossing:
         means={name: if_finite(mean) for name, mean in {**replaced, **model.means}.items()},
     )
     far = _mapped(rewritten, rewriter.with_tails_spelled_out)
-    near = _mapped(rewritten, rewriter.with_tails_bounded)
-    tails = tuple((name, *tail) for tail, name in rewriter.tails.items())
+    near = _mapped(rewritten, rewriter.with_plain_tails)
+    tails = tuple((name, tail.order, tail.distance) for tail, name in rewriter.tails.items() if tail.is_plain)
     return Crossing(near, far, rewriter.with_tails_spelled_out(rise), tails, tuple(rewriter.fractions))
 
 

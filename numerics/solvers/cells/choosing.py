@@ -42,12 +42,21 @@ def _methods(model: Stored, path: Path, question: Question, cell: Cell, guesser:
         yield "phases"
     own = guesser.outcomes.get(path)
     is_point = all(lower is upper for lower, upper in cell.values())
-    if (own is None or may_be_singular(own.enclosure)) and not (question.varied or is_point):
+    if (own is None or _may_be_near_a_boundary(own, model)) and not (question.varied or is_point):
         searches = [SizeSearch(slices, n, path, cell, guesser) for n, slices in enumerate(model.slices)]
         for search in sorted(searches, key=lambda search: not search.has_root):
             yield from search.methods()
             if search.is_solved:  # the others are for an intercept on another kink, or for another class
                 return
+
+
+def _may_be_near_a_boundary(own: Outcome, model: Stored) -> bool:
+    """Whether slices may do better than the model's own root.
+
+    If they had to divide a pole out, the model's own equations lose digits to it well before they are singular.
+    """
+    has_cancelling_pole = any(slices.far.fading for slices in model.slices)
+    return may_be_singular(own.enclosure) or (has_cancelling_pole and own.enclosure.values is None)
 
 
 def _may_meet(name: str, model: Stored, path: Path, cell: Cell, guesser: Guesser) -> bool:

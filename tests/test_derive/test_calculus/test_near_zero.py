@@ -23,6 +23,7 @@ a = sp.Symbol("a", real=True)
         T(1, v / r + 1) - T(1, v / r - 1),
         T(2, a / r + 1) - T(2, a / r - 1) - 4 * a / r * step(a),
         T(2, -v / r) / r**2 + Phi(1 - v / r) / r,
+        T(1, v / (9 * r**2)) - v / (9 * r**2) + T(2, -v / r**2) / r,
     ],
 )
 @pytest.mark.parametrize("side", [1, -1])
@@ -34,21 +35,22 @@ def test_a_rewritten_formula_has_the_same_value_and_no_pole(formula, side):
     there = point | {r: sp.Rational(1, 4)}
     value = rewriter.with_tails_spelled_out(rewritten).xreplace(fractions | there).evalf(20)
     assert abs(value - formula.xreplace(there).evalf(20)) < 1e-4
-    bounded = rewriter.with_tails_bounded(rewritten)
+    bounded = rewriter.with_plain_tails(rewritten)
     symbols = dict.fromkeys([*rewriter.tails.values(), *rewriter.fractions], sp.S.Half)
     assert bounded.xreplace(symbols | point | {r: sp.S.Zero}).evalf().is_finite
 
 
-def test_a_steep_tail_is_below_its_bound():
+@pytest.mark.parametrize("tail", [Phi(-1 / r) / r**2, T(1, -1 / r**2), T(2, -1 / r**2) / r**3])
+def test_a_steep_tail_is_below_its_bound(tail):
     rewriter = NearZero(r)
-    bound = rewriter.with_tails_bounded(rewriter.without_poles(Phi(-1 / r) / r**2))
+    bound = rewriter.with_plain_tails(rewriter.without_poles(tail))
     bound = rewriter.with_tails_spelled_out(bound).xreplace(dict.fromkeys(rewriter.fractions, 1))
     for size in (sp.Rational(1, 10), sp.S.Half, sp.Integer(5)):
-        assert (bound - Phi(-1 / r) / r**2).xreplace({r: size}).evalf() > 0
+        assert (bound - tail).xreplace({r: size}).evalf() > 0
 
 
 @pytest.mark.parametrize(
-    "formula", [Phi(r) / r, (Phi(r) - sp.S.Half) / r**2, sp.sqrt(r), phi(1 / r), Phi(1 / r**2), sp.Max(0, a * r) / r]
+    "formula", [Phi(r) / r, (Phi(r) - sp.S.Half) / r**2, sp.sqrt(r), phi(1 / r), sp.Max(0, a * r) / r]
 )
 def test_a_pole_that_is_not_shown_to_cancel_is_refused(formula):
     with pytest.raises(NotDerived):
