@@ -65,13 +65,14 @@ class SizeSearch:
 
     @property
     def has_root(self) -> bool:
-        """Whether these slices had a root on a larger cell."""
-        return self._named("least") in self.guesser.inherited
+        """Whether a root of these slices was enclosed on a larger cell."""
+        memory = self.guesser.inherited.get(self._named("least"))
+        return memory is not None and memory.enclosure is not None and memory.enclosure.values is not None
 
     @property
     def is_solved(self) -> bool:
-        """Whether they have been found to have one at this cell's centre."""
-        return self._named("least") in self.guesser.memories
+        """Whether one has been enclosed on this cell. Newton's method can seem to find one where there is none."""
+        return bool(self._rises)
 
     def _named(self, name: str) -> Path:
         return (*self.path, f"slices {self.number}", name)

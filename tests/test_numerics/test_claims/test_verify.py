@@ -249,7 +249,7 @@ def test_a_cover_with_a_hole_is_no_cover():
 def test_the_time_limit_leaves_the_remaining_cells(monkeypatch):
     ticks = iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
-    result = verify("soft-svm", "error < 0.3", "delta=1..4 mu=1..2 tau=0.5..2 pi1=0.49..0.51", timeout=300)
+    result = verify("soft-svm", "error < 0.3", "delta=1..4 mu=1..2 tau=0.5..2 pi1=0.49..0.51", timeout=60)
     assert (result.verdict, "time limit" in result.message) == ("undecided", True)
     assert result.to_dict()["remaining"][0].keys() == {"delta", "mu", "sigma", "pi1", "tau"}
 
