@@ -5,6 +5,7 @@ cuts the LaTeX into "pieces", between which a line may end, and fills each line 
 estimated by `derive.formulas.widths`, in hundredths of an em.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -79,12 +80,12 @@ class Abbreviations:
     def _is_repeated(self, base: Expr) -> bool:
         """Whether what is under a root is large, and has a name already or occurs twice in the present formulas."""
         is_large = sp.count_ops(base) > _REPEATED_ROOT and not base.has(GaussianIntegral, T, Phi)
-        return is_large and (sp.sqrt(base) in self._names or self._whole.count(base) > 1)
+        return is_large and (sp.sqrt(base) in self._names or self._counts[base] > 1)
 
     def applied(self, formulas: Sequence[sp.Eq]) -> tuple[sp.Eq, ...]:
         """The formulas with names in place of their large parts, followed by an equation that defines each new name."""
         known = len(self._names)
-        self._whole = sp.Tuple(*formulas)
+        self._counts = Counter(sp.preorder_traversal(sp.Tuple(*formulas)))
         short = []
         for formula in formulas:
             if len(to_text(formula)) > _SHORT_TEXT:
