@@ -52,7 +52,6 @@ from derive.problems.mixture import Mixture
 from derive.problems.notation import by_class
 from derive.problems.setting import Setting
 
-INSEPARABLE = "the data are not separable"
 SEPARABLE = "the data are separable, so with no penalty there is no single best fit"
 INFEASIBLE = "no fit meets the constraints"
 MANY_FITS = "many fits make the loss and the penalty least at once"
@@ -102,6 +101,16 @@ def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts)
     if distance == 1:
         return threshold
     return replace(threshold, requirements=(*threshold.requirements, distance))
+
+
+def why_inseparable(setting: Setting) -> str:
+    """Why no fit has a hard margin. Only the classifiers that the estimator can fit are ruled out."""
+    reason = "the data are not separable"
+    if domain_of(setting.convex_penalty) != LINE:
+        return f"{reason} by weights that meet the constraint"
+    if not setting.has_bias:
+        return f"{reason} by a hyperplane through the origin"
+    return reason
 
 
 def is_hard_margin(setting: Setting) -> bool:

@@ -39,10 +39,10 @@ from derive.limits.derivation import limit_model, model_without_equations
 from derive.limits.phases import findings
 from derive.limits.phases.existence import (
     INFEASIBLE,
-    INSEPARABLE,
     feasibility_threshold,
     is_hard_margin,
     uniqueness_threshold,
+    why_inseparable,
 )
 from derive.limits.phases.findings import ExactPhase
 from derive.limits.phases.shortcuts import Shortcuts
@@ -152,7 +152,8 @@ def _phases_without_solution(finder: _PhaseFinder, setting: Setting, shortcuts: 
     if is_margin:
         boundary = finder.run(feasibility, delta_star.name)
         if boundary is not None:
-            phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INSEPARABLE)
+            reason = why_inseparable(setting)
+            phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), reason)
             special.append(_SpecialPhase(phase, boundary, "the data are separable"))
     found = finder.run(uniqueness, uniqueness_name)
     if found is not None:

@@ -27,7 +27,7 @@ from sympy import Expr
 from derive.calculus.slopes import LINE, ClosedInterval, domain_of, minimisers_of
 from derive.errors import InputError
 from derive.limits.derivation import limit_model
-from derive.limits.phases.existence import INFEASIBLE, INSEPARABLE, MANY_FITS, is_hard_margin
+from derive.limits.phases.existence import INFEASIBLE, MANY_FITS, is_hard_margin, why_inseparable
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.problems import symbols as s
@@ -58,7 +58,7 @@ def witnesses_of(setting: Setting) -> Iterator[WitnessEstimator]:
         distance = by_class([_squared_distance(span) for span in domains])
         if is_hard_margin(setting):
             phase = "inseparable"
-            reason = INSEPARABLE
+            reason = why_inseparable(setting)
         else:
             phase = "infeasible"
             reason = INFEASIBLE
