@@ -54,8 +54,7 @@ def _places_of_built_in_names(places: Mapping[str, set[str]], data: Mapping[str,
     built_in = {name: {"outputs"} for name in _OF_OUTPUTS}
     built_in["L"] = {"outer"}
     written_in_score = {"loss", "subject_to"} & (places.get("score", set()) - places.get("t", set()))
-    if written_in_score:
-        built_in |= {name: {*written_in_score, "outputs"} for name in ("y", "score")}
+    built_in |= {name: {*written_in_score, "outputs"} for name in ("y", "score")}
     if "covariance" in data or "blocks" in data:
         built_in["Lambda"] = {"signal", "blocks", "outputs"}
     return built_in
