@@ -235,7 +235,7 @@ class Expander:
         first = factored(inside[inside.start])
         self.divisors.add(first)
         small = (inside * monomial(1 / first, -inside.start)).from_power(1)
-        constant = _log_by_factors(first) - inside.start * LOGARITHM / self._steps
+        constant = log_by_factors(first) - inside.start * LOGARITHM / self._steps
         return taylor_series(lambda n: -sp.Rational((-1) ** n, n) if n else constant, small)
 
     def _with_logarithm(self, call: Expr, centre: Expr, small: Series) -> Series:
@@ -364,7 +364,7 @@ class Expander:
         return shift * power_series(coefficient, shift, least)
 
 
-def _log_by_factors(product: Expr) -> Expr:
+def log_by_factors(product: Expr) -> Expr:
     """The logarithm of a product as a sum over its positive factors, so that log √2 can cancel against log 2."""
     powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
     if not all(base.is_positive for base, _ in powers):

@@ -27,6 +27,7 @@ from derive.formulas.integral import GaussianIntegral
 from derive.formulas.quick import derivative, length
 from derive.formulas.ratios import factors_of
 from derive.model import Model, equation
+from derive.model.cancelling import cancelled
 
 # In operations: a formula this long is not factored by way of SymPy.
 _TOO_LONG_TO_FACTOR = 3000
@@ -102,7 +103,7 @@ def in_unknowns(model: Model, formula: Expr) -> Short:
     forms = [formula.xreplace(solved)]
     if length(forms[0]) < _TOO_LONG_TO_FACTOR:
         forms.append(simplest(forms[0]))
-    return Short(min(forms, key=printed_length), tuple(model.equations.values()), is_explicit=False)
+    return Short(min(forms, key=printed_length), tuple(map(cancelled, model.equations.values())), is_explicit=False)
 
 
 def _solved_outright(model: Model) -> dict[Symbol, Expr] | None:

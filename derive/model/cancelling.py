@@ -4,13 +4,17 @@ Only a factor that cannot be 0 is cancelled, so the roots stay the same. For exa
 if δ is positive.
 """
 
+from itertools import product
+
 import sympy as sp
 from sympy import Expr
 
 from derive.calculus.signs import known_sign
+from derive.formulas.declared import Declared
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.operators import Operator
 from derive.formulas.quick import length
+from derive.formulas.trees import put_in
 from derive.model.equations import equation
 
 # In operations. Looking for the sign of a longer formula can take minutes.
@@ -24,11 +28,18 @@ def plain_sign(formula: Expr) -> int | None:
     return known_sign(formula)
 
 
+def is_never_zero(formula: Expr) -> bool:
+    """Whether a formula has a plain sign, at the closed ends of its parameters' domains too."""
+    declared = list(formula.atoms(Declared))
+    corners = product(*((each, *each.closed_ends()) for each in declared))
+    return all(plain_sign(put_in(formula, dict(zip(declared, corner, strict=True)))) for corner in corners)
+
+
 def _common_factors(terms: list[Expr]) -> Expr:
     """The product of the factors that every term has, and that cannot be 0."""
     first, *others = (set(sp.Mul.make_args(term)) for term in terms)
     shared = first.intersection(*others) - {sp.S.NegativeOne}
-    return sp.Mul(*(each for each in shared if (each.is_Pow and each.exp.is_negative) or plain_sign(each)))
+    return sp.Mul(*(each for each in shared if (each.is_Pow and each.exp.is_negative) or is_never_zero(each)))
 
 
 def cancelled(stated: sp.Eq) -> sp.Eq:

@@ -34,7 +34,7 @@ from derive.theorems import notation as k
 from derive.theorems.claims import Claim, Part, Shown, Standing, formulas_in, listed, rewritten, say
 from derive.theorems.phases import Phases, threshold
 from derive.theorems.problem import AS_RANDOM, Problem
-from derive.theorems.quantities import is_covered, of_an_svm, of_the_fit
+from derive.theorems.quantities import is_covered, of_an_svm, of_the_fit, with_ties_halved
 from derive.theorems.request import Request
 from derive.theorems.scalar import Scalars
 from derive.theorems.spelling import Mean, as_in_papers
@@ -198,15 +198,22 @@ class OfEstimator:
             return name != "support_fraction"
         return is_covered(self.problem, self.experiment.outputs[name])
 
-    def _quantity(self, name: str) -> Expr | None:
+    def _quantity(self, name: str, limits: Mapping[str, Expr]) -> Expr | None:
+        """An output as a quantity of the fit, in a phase whose outputs are the `limits`."""
         if self.problem.has_unit_weights:
-            quantity = of_an_svm(self.problem).get(name, sp.nan)
-            return None if quantity.has(sp.nan, sp.zoo) else quantity
-        return of_the_fit(self.problem, self.experiment.outputs[name])
+            quantity = of_an_svm(self.problem).get(name)
+        else:
+            quantity = of_the_fit(self.problem, self.experiment.outputs[name])
+        if quantity is None or quantity.has(sp.nan, sp.zoo):
+            return None
+        has_zero_weights = 0 in (limits.get("q"), limits.get("q0"), limits.get("q_1"))
+        if has_zero_weights and self.problem.given(limits.get("bias", sp.S.Zero)) == 0:
+            return with_ties_halved(quantity)
+        return quantity
 
     def _limit(self, name: str, limit: Expr) -> Shown | None:
         """The convergence of an output. One that is no quantity of the fit is a definition, if it was asked for."""
-        quantity = self._quantity(name)
+        quantity = self._quantity(name, self.request.model.outputs)
         if quantity is not None:
             return Shown(as_in_papers(k.Tends(quantity, limit)), output=name)
         if self.request.outputs and str(limit) != name:
@@ -251,7 +258,7 @@ class OfEstimator:
             value = phase.outputs.get(name, sp.nan)
             # With zero weights, or the true ones, the outputs of the weights are known from the words alone.
             is_wanted = name in (self.request.outputs or (s.bias.name,)) and value is not sp.nan
-            if is_wanted and (quantity := self._quantity(name)) is not None:
+            if is_wanted and (quantity := self._quantity(name, phase.outputs)) is not None:
                 yield as_in_papers(k.Tends(quantity, self.problem.given(value)))
 
     def _of_a_transition(self) -> Claim:

@@ -142,6 +142,10 @@ class Times(Operator, text="{0} {1}", latex="{0} {1}"):
     """A matrix times a vector."""
 
 
+class Trace(Operator, text="tr({0})", latex=r"\operatorname{{tr}}({0})"):
+    """The trace of a matrix."""
+
+
 class Root(Operator, text="{0}^(1/2)", latex="{0}^{{1/2}}"):
     """The square root of a covariance."""
 
@@ -195,6 +199,10 @@ class Indicator(Operator, text="1{{{0}}}", latex=r"\mathbf{{1}}\{{{0}\}}"):
 
 class Both(Operator, text="{0}, {1}", latex=r"{0},\; {1}"):
     """Two conditions that both hold."""
+
+
+class Numbers(Operator, text="[{0}]", latex=r"({0})"):
+    """A list of numbers."""
 
 
 class Given(Operator, text="{0} | data", latex=r"{0} \mid \mbox{{data}}"):

@@ -11,7 +11,7 @@ built in is stated in its own words, `Data.description`.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import sympy as sp
@@ -35,6 +35,7 @@ from derive.theorems.spelling import compared
 
 _WORDED_SAMPLINGS = (Linear.sampling, SingleIndex.sampling, Mixture.sampling)
 _WORDED_KEYS = ("signal", "covariance", "blocks", "unobserved", "features", "noise", "link", "response")
+_LONGEST_LIST = 12
 _LATENT = k.Letter("R")
 _LABELS = (sp.S.One, sp.S.NegativeOne)
 
@@ -65,8 +66,11 @@ def _summed(term: Expr, index: Symbol, count: Symbol) -> Expr:
     return constant * k.Total(rest, index, count)
 
 
-def over_features(term: Expr, weights: Symbol) -> Expr:
-    """The sum over the features of a formula in a weight w, its true value w0 and Λ, by norms if it can."""
+def over_features(term: Expr, weights: Symbol, is_diagonal: bool = True) -> Expr:
+    """The sum over the features of a formula in a weight w, its true value w0 and Λ, by norms if it can.
+
+    Unless the covariance `is_diagonal`, the sum is over its eigenvectors, and Λ is no entry of the matrix.
+    """
     constant, rest = term.as_independent(s.w, s.w0, *_COVARIANCES, as_Add=False)
     products = {s.w**2: (weights, weights), s.w * s.w0: (weights, k.w0), s.w0**2: (k.w0, k.w0)}
     products |= dict.fromkeys(((s.w - s.w0) ** 2, (s.w0 - s.w) ** 2), (weights - k.w0, weights - k.w0))
@@ -78,11 +82,34 @@ def over_features(term: Expr, weights: Symbol) -> Expr:
                 return constant * Norm(k.Times(k.Root(matrix), k.Group(left) if left.is_Add else left)) ** 2
             if rest == eigenvalue * product:
                 return constant * k.Inner(left, k.Times(matrix, right))
+    if not is_diagonal and rest.has(*_COVARIANCES):
+        return constant * _in_matrices(rest, weights)
     if rest.is_Add and not rest.has(s.w0) and all(each.has(s.w) for each in rest.args):
         return sp.Add(*(over_features(constant * each, weights) for each in rest.args))
     entries = {s.w: k.At(weights, k.j), s.w0: k.At(k.w0, k.j)}
     entries |= {eigenvalue: k.At(matrix, k.Pair(k.j, k.j)) for eigenvalue, matrix in _COVARIANCES.items()}
     return _summed(term.xreplace(entries), k.j, k.p)
+
+
+def _in_matrices(term: Expr, weights: Symbol) -> Expr:
+    """A sum over the eigenvectors, as quadratic forms and a trace of functions of the covariance; nan if it is not."""
+    polynomial = term.as_poly(s.w, s.w0)
+    if polynomial is None:
+        return sp.nan
+    forms = []
+    for (fitted, true), coefficient in polynomial.terms():
+        constant, function = coefficient.as_independent(*_COVARIANCES, as_Add=False)
+        matrix = function.xreplace(_COVARIANCES)
+        vectors = [weights] * fitted + [k.w0] * true
+        if not vectors:
+            forms.append(constant * (k.p if function == 1 else k.Trace(matrix)))
+        elif len(vectors) != 2:
+            return sp.nan
+        elif function == 1 or function in _COVARIANCES:
+            forms.append(over_features(coefficient * s.w**fitted * s.w0**true, weights))
+        else:
+            forms.append(constant * k.Inner(vectors[0], k.Times(k.Group(matrix), vectors[1])))
+    return sp.Add(*forms)
 
 
 _COVARIANCES = {s.Lambda: k.Sigma}
@@ -317,7 +344,7 @@ class Problem:
         elif formulas.has(k.Z):
             of_sample = [say(k.Z, " have the law of the noise")]
         normals = [letter for letter in (k.G, k.H) if formulas.has(letter)] + [k.S] * needs_score
-        of_features = [letter for letter in (s.Lambda, k.W0) if formulas.has(letter)]
+        of_features = [letter for letter in (*_COVARIANCES, k.W0) if formulas.has(letter)]
         sentences = []
         if normals:
             kind = "independent standard normals" if len(normals) > 1 else "standard normal"
@@ -345,6 +372,18 @@ class Problem:
         ] * bool(cases)
 
 
+def _from_a_list(family: Listed) -> Prose:
+    """A law that is a list. A long list is named and not shown, since a reader would fill in dots by a pattern."""
+    values, *weights = (column.numbers for column in family.args)
+    if len(values) > _LONGEST_LIST:
+        return (f"{'drawn from' if weights else 'uniform on'} a given list of {len(values)} numbers",)
+    shown = k.Numbers(reduce(k.Both, values))
+    if not weights:
+        return ("uniform on the list ", shown)
+    chances = (weight / len(values) for weight in weights[0])
+    return ("drawn from the list ", shown, " by the probabilities ", k.Numbers(reduce(k.Both, chances)))
+
+
 def _draw(family: Expr, scale: Expr) -> Prose:
     """One family of a law, times a scale."""
     if isinstance(family, PointMass):
@@ -352,6 +391,6 @@ def _draw(family: Expr, scale: Expr) -> Prose:
     if isinstance(family, Normal):
         return (Normal(*(scale * argument for argument in family.args)),)
     draw: Prose = (family,)
-    if isinstance(family, Listed) and len(family.args) == 1:
-        draw = ("uniform on the list ", family.args[0])
+    if isinstance(family, Listed):
+        draw = _from_a_list(family)
     return draw if scale == 1 else say(scale, " times a variable that is ", draw)

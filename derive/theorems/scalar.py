@@ -200,8 +200,13 @@ class Scalars:
             yield k.Equal(_FIELD, point)
 
     def _linear_weight(self) -> Expr:
-        """The law of a weight under a ridge penalty and isotropic features, which its two overlaps fix."""
+        """The law of a weight under a quadratic penalty and isotropic features.
+
+        Its two overlaps fix it, unless the penalty has a linear term. That shifts every weight.
+        """
         data = self.problem.setting.data
+        if self.problem.setting.penalty.diff(s.w).xreplace({s.w: 0}) != 0:
+            return self._shifted_weight()
         eigenvalue = data.covariates.only_eigenvalue
         power = data.signal_power * data.signal_scale**2
         along = sp.S.Zero if self.problem.given(power) == 0 else s.m / (data.coupling * power)
@@ -209,6 +214,15 @@ class Scalars:
         limit_of = self.system.limit_of
         along, spread = (self.written(limit_of(part)) for part in (along, s.q / eigenvalue - along**2 * power))
         return along * k.W0 + sp.sqrt(shortest(sp.expand(spread), spread)) * k.H
+
+    def _shifted_weight(self) -> Expr:
+        """The prox of a quadratic penalty, as a term in the true weight, a constant and a normal term."""
+        value, _ = _prox_of(self.problem.setting.convex_penalty, k.W)
+        assert value is not None
+        value = value.xreplace(dict(zip((_point, _step), self.potential.weight_input, strict=True)))
+        value = value.xreplace({s.shape: s.w0 / self.problem.setting.data.signal_scale})
+        parts = {k.W0: value.diff(s.w0), k.H: value.diff(s.H), 1: value.xreplace({s.w0: 0, s.H: 0})}
+        return sp.Add(*(self.written(self.system.limit_of(part)) * variable for variable, part in parts.items()))
 
     def _sample(self) -> Iterator[Basic]:
         """The definition of T."""

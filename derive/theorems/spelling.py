@@ -41,9 +41,15 @@ _MEANINGS: dict[type, Prose] = {
     hazard: ("hazard is the standard normal hazard rate",),
     T: (T(1, _DOT), ", ", T(2, _DOT), " and so on are the moments of a standard normal's positive part after a shift"),
     Laplace: ("a Laplace law is given by its centre and scale",),
-    Student: ("Student's law is given by its centre and scale",),
-    MarchenkoPastur: ("MP is the Marchenko-Pastur law of mean 1 and the given ratio",),
-    Autoregressive: ("AR is the limit spectrum of the correlation matrix of an autoregression with that coefficient",),
+    Student: ("Student's law is given by its degrees of freedom, centre and scale",),
+    MarchenkoPastur: (
+        k.Letter("marchenko_pastur", r"\mathrm{MP}"),
+        " is the Marchenko-Pastur law of mean 1 and the given ratio",
+    ),
+    Autoregressive: (
+        k.Letter("ar1", r"\mathrm{AR}_{1}"),
+        " is the limit spectrum of the correlation matrix of an autoregression with that coefficient",
+    ),
 }
 
 

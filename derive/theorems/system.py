@@ -193,7 +193,26 @@ def smallest_system(
         plain=tuple(plain),
     )
     # Where the phases are known, they say where the unknowns that are solved for are positive.
-    return _solved_where_linear(system) if len(plain) == 2 and not model.doubt else system
+    if len(plain) == 2 and not model.doubt:
+        return _solved_where_linear(system)
+    return _without_trivial_equations(system)
+
+
+def _without_trivial_equations(system: SmallestSystem) -> SmallestSystem:
+    """The system without an equation that sets a real unknown to a constant, or a positive one to another."""
+    for stated in system.equations:
+        present = [unknown for unknown in system.unknowns if stated.has(unknown)]
+        if stated.has(*_MEANS) or not present:
+            continue
+        unknown = present[-1]
+        value = solved_for(stated.lhs - stated.rhs, unknown).get(unknown)
+        if value is None:
+            continue
+        is_a_constant = len(present) == 1 and not unknown.is_positive and not sp.denom(value).free_symbols
+        if is_a_constant or (value in present and value.is_positive):
+            rest = tuple(each for each in system.unknowns if each != unknown)
+            return _without_trivial_equations(system.changed({unknown: value}, rest))
+    return system
 
 
 def _as_overlaps(
@@ -257,7 +276,7 @@ def _plain_sides(setting: Setting) -> list[type]:
     if is_equality or all(map(_is_plain, losses)):
         plain.append(SampleMean)
     # A mean over a law of the covariance's eigenvalues Λ is shorter than its closed form, so it is left as a mean.
-    has_mean_over_eigenvalues = any(case.late for case in setting.data.covariates.cases(s.G))
+    has_mean_over_eigenvalues = setting.data.covariates.only_eigenvalue is None
     if _is_plain(setting.convex_penalty) and not has_mean_over_eigenvalues:
         plain.append(WeightMean)
     # With both sides in closed form, only linear regression has equations that are shorter than its means.

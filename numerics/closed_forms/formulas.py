@@ -201,6 +201,8 @@ def _region(piece: Piece, region: Region) -> Prose:
         value = region.threshold(piece.model, name.name, may_solve=False)
         if value is not None and value.is_Rational:
             remark += (", where ", equation(name, value))
+            for place, condition in enumerate(region.strict_conditions(piece.model, name.name)):
+                remark += (" and " if place else " for ", condition)
     return remark
 
 

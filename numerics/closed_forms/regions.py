@@ -24,6 +24,7 @@ from derive.formulas.printing import to_text
 from derive.formulas.trees import contains, proved_sign, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, Variable
+from derive.model.cancelling import is_never_zero
 from derive.model.rewriting import deciding_formulas, deciding_the_piece, in_phase
 from numerics.closed_forms.reference import given_values, piece_for, reference_points, settled_phase
 from numerics.evaluators.evaluator import Request
@@ -117,6 +118,20 @@ class Region:
             if all(self.always(model, relation, may_solve) for relation in phase.relations):
                 return phase
         return None
+
+    def strict_conditions(self, model: Model, name: str) -> list[Basic]:
+        """The conditions of a boundary's phase that fail only at a parameter's closed end, as λ > 0 does."""
+        boundary = model.boundaries[name]
+        phase = self.phase(boundary, may_solve=False)
+        conditions = []
+        for relation in phase.relations if phase else ():
+            sides = self.sides(boundary, relation, may_solve=False)
+            if sides is None or relation.rel_op not in ("<", ">", "!="):
+                continue
+            gap = sides[0] - sides[1]
+            if any(each.closed_ends() for each in gap.atoms(Declared)) and not is_never_zero(gap):
+                conditions.append(relation.func(*sides, evaluate=False))
+        return conditions
 
     def piece(self, model: Model) -> Piece:
         """The piece that holds throughout the ranges, or that of the values given if no range bears on the phase."""

@@ -30,7 +30,7 @@ from flint import arb
 from mpmath import mpf
 from sympy import Expr, Symbol
 
-from derive.closed_forms.expander import LOGARITHM, NeedsFinerSteps
+from derive.closed_forms.expander import LOGARITHM, NeedsFinerSteps, log_by_factors
 from derive.closed_forms.expansion import Approach, Constants, Expansion, LeadingOrder, SeriesTerm
 from derive.closed_forms.series import BeyondPowers, NoSeries
 from derive.formulas.integral import dimension_of
@@ -176,7 +176,8 @@ def _in_logarithms(result: Expanded, nearby: NearbySolutions) -> Expanded | None
     depth = sp.log(1 / approach.distance)
 
     def written(formula: Expr) -> Expr:
-        return formula.xreplace({LOGARITHM: sp.log(depth)})
+        of_numbers = {call: log_by_factors(call.args[0]) for call in formula.atoms(sp.log) if call.is_number}
+        return formula.xreplace(of_numbers | {LOGARITHM: sp.log(depth)})
 
     power = Fraction(inversion.power.p, inversion.power.q) * (-1 if question.point.is_infinite else 1)
     pairs = zip(terms, constants.coefficients, strict=True)

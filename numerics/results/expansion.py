@@ -48,6 +48,11 @@ class Numeral(Symbol):
 
     __slots__ = ()
 
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        """In a product it comes first, as a number does."""
+        return 1, 1, cls.__name__
+
     @property
     def latex(self) -> str:
         return latex_number(self.name)
