@@ -9,7 +9,9 @@ one condition on the unknowns, which is refuted in two steps:
 For example, sqrt(x)² = -2 simplifies to x + 2 = 0, and exists where x ≥ 0. The first step turns that into -2 ≥ 0. The
 second step refutes x² + 1 = x.
 
-Equations with a mean are left alone, since the closed form of a mean may fail where the mean does not.
+Equations with a mean are left alone, since the closed form of a mean may fail where the mean does not. So are
+those that set an objective's derivatives to 0. Its optimum may be on a kink or at an end, as that of sqrt(x) is, and is
+then a solution although it is no root.
 """
 
 from collections import deque
@@ -33,6 +35,8 @@ _MOST_REGIONS = 200
 def has_no_root(model: Stored, cell: Cell) -> bool:
     """Whether the equations are shown to have no root on a cell. It is False unless the cell is a single point."""
     if not model.unknowns or model.is_unique or any(lower is not upper for lower, upper in cell.values()):
+        return False
+    if any(condition.op == "smooth" for condition in model.conditions):  # the mark of an objective
         return False
     differences = [minus(*sides) for sides in model.equations.values()]
     together = Term("add", *differences)

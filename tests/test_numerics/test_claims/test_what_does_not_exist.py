@@ -136,3 +136,9 @@ def test_a_mean_whose_slope_has_either_sign(tmp_path, c):
         expected = {"y": s * math.sqrt(2 / math.pi) * math.exp(-1 / (2 * s * s)) + inside, "z": inside / 2}
     solution = numerics.solve(model, {"a": 0, "c": c}, certify=True)
     assert {name: float(solution[name]) for name in expected} == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(("objective", "domain"), [("(x - a)^2", "[2, inf)"), ("a*sqrt(x)", LINE)])
+def test_a_minimum_at_an_end_is_not_called_missing(tmp_path, objective, domain):
+    model = load(tmp_path, saddle={"objective": objective, "minimize": ["x"]}, unknowns={"x": domain})
+    assert verdict_on(model, "x < 3", a=1).verdict == "undecided"
