@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from derive.terms.algebra import simplify
 from derive.terms.monotone import slope_in
-from derive.terms.term import TWO, ZERO, Term, minus, symbol
+from derive.terms.term import MINUS_ONE, TWO, ZERO, Term, minus, symbol
 from numerics.proofs.cells import Cell
 from numerics.proofs.claims import MAX_ORDER, Claim, order_of
 from numerics.proofs.stored import Stored
@@ -60,19 +60,16 @@ class Edge(NamedTuple):
         end = cell[self.name][SIDES.index(self.side)]
         return {**cell, self.name: (end, end)}
 
-    def claim_on_face(self, model: Stored, claim: Claim, cell: Cell) -> Claim:
+    def claim_on_face(self, claim: Claim) -> Claim:
         """The comparison alone, or the statement that its formula is flat.
 
-        A face may be just outside the parameter's domain, where the claim is about the limit from inside. The parameter
-        then counts as varied, so that its value is put in only after step(x), for example, has become 1.
+        A face may be just outside the parameter's domain. The claim there is about the limit from inside, as
+        `Site.equations` explains.
         """
         tight = claim.comparisons[self.place]
         if self.is_flat:
             tight = Term("==", Term("steepness", *tight.args[0].args), ZERO)
-        alone = of_comparisons(claim, [tight])
-        (parameter,) = (each for each in model.parameters if each.name == self.name)
-        end, _ = self.face_of(cell)[self.name]
-        return alone if parameter.admits(end) else alone._replace(varied=alone.varied | {parameter.symbol})
+        return of_comparisons(claim, [tight])
 
     def claim_on_slope(self, claim: Claim) -> Claim:
         """The claim, with the comparison replaced by the statement that it only gains from the face into the cell."""
@@ -91,10 +88,18 @@ def of_comparisons(claim: Claim, comparisons: list[Term]) -> Claim:
 
 
 def with_steepness_spelled_out(comparison: Term, unknowns: Iterable[Term]) -> Term:
-    """The comparison, with the sum of the squares of f's partial derivatives in place of steepness(f, parameter)."""
+    """The comparison, with the sum of the squares of f's partial derivatives in place of steepness(f, parameter).
+
+    The sum does not exist on a kink. The rule for |g| gives the slope sign(0) = 0 there, but |x| has the slope 1 at the
+    end of the domain x ≥ 0. So each such g adds 0/g to the sum.
+    """
     left, right = comparison.args
     if left.op != "steepness":
         return comparison
-    formula, parameter = left.args
-    partials = (slope_in(simplify(formula), name) for name in (parameter, *unknowns))
-    return comparison.with_args(Term("add", *(Term("power", partial, TWO) for partial in partials)), right)
+    typed, parameter = left.args
+    formula = simplify(typed)
+    moving = (parameter, *unknowns)
+    squares = [Term("power", slope_in(formula, name), TWO) for name in moving]
+    kinks = [kink for kink in formula.find("abs") if not kink.symbols.isdisjoint(moving)]
+    off_kinks = [Term("multiply", ZERO, Term("power", *kink.args, MINUS_ONE)) for kink in kinks]
+    return comparison.with_args(Term("add", *squares, *off_kinks), right)

@@ -159,7 +159,7 @@ class Judge:
             settled = replace(settled, enclosure=replace(outcome.enclosure, forms=()))
         face = edge.face_of(inquiry.cell)
         corner = {name: (lower, lower) for name, (lower, _) in face.items()}
-        of_face, of_slope = self.from_edge(edge, inquiry.cell)
+        of_face, of_slope = self.from_edge(edge)
         for judge, method, cell in ((of_face, on_face, face), (of_slope, on_slope, inquiry.cell)):
             witness = Witness(cell, method, inquiry.bits, inquiry.roots)
             found = judge._by(method, replace(inquiry, cell=cell), Finding(witness))
@@ -177,11 +177,11 @@ class Judge:
         ends = tuple(cell[parameter.name] for parameter in self.model.parameters)
         return CellRoot(Site(self.model, self.path, ends, self.question), roots[self.path], finding.enclosure)
 
-    def from_edge(self, edge: Edge, cell: Cell) -> tuple["Judge", "Judge"]:
+    def from_edge(self, edge: Edge) -> tuple["Judge", "Judge"]:
         """The judges of the claim on a face, and of the claim on the slope, which together settle one comparison."""
         path = (*self.path, f"{edge.place} from {edge.side} {edge.name}")
         on_face = (*path, "flat" if edge.is_flat else "on face")
-        of_face = Judge(self.model, edge.claim_on_face(self.model, self.claim, cell), path=on_face)
+        of_face = Judge(self.model, edge.claim_on_face(self.claim), path=on_face)
         of_slope = Judge(self.model, edge.claim_on_slope(self.claim), path=(*path, "on slope"))
         return of_face, of_slope
 

@@ -168,8 +168,13 @@ class Site:
         """The site's equations. With `exact` values of unknowns, those and the fixed parameters are put in exactly.
 
         The result is None unless those values turn one equation into an identity for each such unknown.
+
+        A parameter stays a symbol if a derivative is taken in it, or if its value is just outside its domain. Formulas
+        there stand for their limits from inside: for x in (0, ∞), step(x) must become 1 before x becomes 0.
         """
-        fixed = frozenset((name, value) for name, value in self.fixed if name not in self.question.varied)
+        values = dict(self.fixed)
+        still = (each for each in self.model.parameters if each.symbol in values.keys() - self.question.varied)
+        fixed = frozenset((each.symbol, values[each.symbol]) for each in still if each.admits(values[each.symbol]))
         plain = with_symmetries(self.model, fixed)
         if exact is None:
             return plain

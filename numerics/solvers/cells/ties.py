@@ -99,7 +99,7 @@ class TieSearch:
             return finding
         advice = finding
         for edge in self._tight_edges(judge, place, cell):
-            of_face, of_slope = judge.from_edge(edge, cell)
+            of_face, of_slope = judge.from_edge(edge)
             on_face = self._on_face(of_face, edge.face_of(cell), method, propose)
             if not on_face.holds:
                 continue

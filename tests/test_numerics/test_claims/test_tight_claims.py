@@ -61,3 +61,28 @@ def test_a_slope_cannot_be_borrowed_from_the_other_face_or_another_root(tmp_path
             forged = copy.deepcopy(proof.certificate)
             forged["cells"][0]["roots"][path]["centre"][0] = "-0xfeb851eb851eb852p-64"  # -0.995
             assert not numerics.check(forged)
+
+
+def test_a_kink_at_a_closed_end_is_not_flat(tmp_path):
+    # At p = 0 the slope is 1e-36 for q = 0.3, and is positive only within 0.001 of there.
+    source = '[parameters]\np = "[0, inf)"\nq = "(-9, 9)"\n[outputs]\nf = "|p|*(1e-6 - (q - 0.3)^2)/1e30 - p^2"\n'
+    proof = verify(source, "diff(f, p) < 1", "p=0..1 q=0..1", tmp_path).certificate
+    route = ["edge", [0, "p", "lower", True], "phases", "phases"]
+    cell = {"box": proof["box"], "route": route, "bits": 64, "roots": {}}
+    assert numerics.check({**proof, "claim": "diff(-p^2, p) <= 0", "cells": [cell]})
+    assert not numerics.check({**proof, "claim": "diff(f, p) <= 0", "cells": [cell]})
+
+
+def test_a_face_outside_the_domain_stands_for_the_limit_on_its_own_faces_too(tmp_path):
+    source = '[parameters]\nx = "(0, inf)"\ny = "(-9, 9)"\n[outputs]\nf = "step(x)"\n'
+    proof = verify(source, "f >= 0", "x=0.5..1 y=0..1", tmp_path).certificate
+    along_y = ["edge", [0, "y", "lower", False], "phases", "phases"]
+    at_corner = {"centre": [], "radius": [], "order": 2, "exact": {}}
+    cell = {
+        "box": {"x": ["0", "1"], "y": ["0", "1"]},
+        "route": ["edge", [0, "x", "lower", False], along_y, "phases"],
+        "bits": 64,
+        "roots": {"0 from lower x/on face/0 from lower y/on face": at_corner},
+    }
+    assert numerics.check({**proof, "claim": "f <= 1 + y", "cells": [cell]})
+    assert not numerics.check({**proof, "claim": "f <= y", "cells": [cell]})
