@@ -147,6 +147,8 @@ class Line:
             batch = [x for x in self._planned if not space.nesting or abs(x - start) <= _BATCH_REACH]
             effort = Effort.ROUGH
         self.visit([self._planned[x] for x in batch if x not in self._stops], effort)
+        if start not in self._stops:  # float64 has missed it, and the walks only lead away from it
+            self.visit([self._planned[start]], Effort.BOUNDED)
 
     def _walk(self, start: float, side: int, matters: Callable[[Stop], bool]) -> Iterator[None]:
         """Stride from the start to one end, with a pause after each stride so that the two sides can take turns."""

@@ -1,6 +1,7 @@
 """`optimize` finds the best value of one parameter, and says where there is none."""
 
 import pytest
+from helpers.model_files import write_model_file
 from mpmath import mpf
 
 import derive
@@ -27,6 +28,14 @@ def test_the_optimum_of_a_smooth_loss_beats_its_neighbours():
     for factor in (1 - 1e-6, 1 + 1e-6):
         near = numerics.solve("logistic-mixture", {**point, "lambda": float(best["lambda"]) * factor}, 20)
         assert 0 < near["error"] - best["error"] < mpf("1e-13")
+
+
+def test_the_scan_includes_its_start_where_float64_finds_no_root(tmp_path):
+    parameters = {"a": "(-inf, inf)", "c": "[0, inf)", "n": {"domain": "(0, 9)", "integer": True}}
+    tables = {"parameters": parameters, "unknowns": {"x": "(-inf, inf)"}, "equations": {"e": "sinh(x) = a + 2/3"}}
+    write_model_file(tmp_path / "m.toml", {**tables, "outputs": {"y": "cos(exp(-2)) + (a - 3)^2"}})
+    best = numerics.optimize(derive.load(tmp_path / "m.toml"), {"a": "-1..0", "c": 0, "n": 2}, 10, True, minimize="y")
+    assert best["a"] == 0
 
 
 def test_an_optimum_at_an_end_says_so():
