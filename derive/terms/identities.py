@@ -27,7 +27,22 @@ from derive.terms.functions import FUNCTIONS, JUMPS
 from derive.terms.parser import filled
 from derive.terms.precision import at_precision
 from derive.terms.signs import signs
-from derive.terms.term import FALSE, HALF, MINUS_ONE, NAN, ONE, TRUE, TWO, ZERO, Term, number, symbol
+from derive.terms.term import (
+    FALSE,
+    HALF,
+    INF,
+    MINUS_INF,
+    MINUS_ONE,
+    NAN,
+    ONE,
+    PI,
+    TRUE,
+    TWO,
+    ZERO,
+    Term,
+    number,
+    symbol,
+)
 
 # Limits on the work. Beyond them, the answer is "not shown".
 _MOST_TERMS = 3000  # in a product that is multiplied out
@@ -113,8 +128,17 @@ def _integral(factor: Term, position: Term, scale: Term, z: Term, lower: Term, u
             varying = [part for part in parts("multiply", term) if z in part.symbols]
             constant = [part for part in parts("multiply", term) if part not in varying]
             formal = Term("formal integral", multiply(*varying), ONE, ONE, z, start, end)
-            terms.append(multiply(*constant, formal))
+            terms.append(multiply(*constant, _if_known(formal)))
     return add(*terms)
+
+
+def _if_known(formal: Term) -> Term:
+    """√(2π) for the formal integral of exp(-z²/2) over the whole line. Any other stays as it is."""
+    integrand, _, _, z, lower, upper = formal.args
+    is_gaussian = integrand is call("exp", multiply(MINUS_ONE, HALF, power(z, TWO)))
+    if is_gaussian and lower is MINUS_INF and upper is INF:
+        return power(multiply(TWO, PI), HALF)
+    return formal
 
 
 def _logarithm(x: Term) -> Term:

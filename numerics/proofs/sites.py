@@ -35,6 +35,7 @@ from flint import arb
 
 from derive.terms.algebra import Simplifier, connect, holds, parts
 from derive.terms.balls import ANY, NULL, POSITIVE, Signs, enclose, signs_of_ball
+from derive.terms.cases import is_zero_by_cases
 from derive.terms.existence import leaves, may_be_infinite
 from derive.terms.identities import is_continuous, is_zero, sign_of, signs_on, truth
 from derive.terms.monotone import signs_by_slopes
@@ -269,7 +270,7 @@ class Outcome:
         gap = self.pinned(leaf.args[0])
         if not gap.symbols and (sign := sign_of(gap, _MOST_SIGN_BITS)) is not None:
             return frozenset([sign])
-        return NULL if is_zero(gap) else ANY
+        return NULL if is_zero_by_cases(gap) else ANY
 
     def _up_to_edges(self, leaf: Term) -> Signs:
         """The signs by exact algebra on the ranges. This settles a*(1 - a) >= 0 on 0..1, where no ball could."""
