@@ -22,7 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="also run the longest tests, and every case of each test")
     parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
     parser.addoption("--all-targets", action="store_true", help="refit and prove every usual target, not one in eleven")
-    parser.addoption("--claims", type=int, default=300, help="how many random claims are compared with the oracle")
+    parser.addoption("--claims", default="0:400", help="which random claims are compared with the oracle")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -11,6 +11,8 @@ from fractions import Fraction
 import mpmath
 from scipy import integrate
 
+from helpers.nested_oracle import double_mean, double_text, fit_under_counts
+
 mp = mpmath.mp.clone()
 mp.dps = 260
 ZERO = mp.mpf(10) ** -230
@@ -18,6 +20,7 @@ SMALL = mp.mpf(10) ** -70
 STEP = mp.mpf(10) ** -40
 STEP_ERROR = 1e-25
 MEAN_ERROR = 1e-7
+FLOAT_STEP = 1e-3
 
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
 
@@ -114,6 +117,8 @@ def text(tree):
         averaged, slope, shift = parts
         argument = f"({text(slope)}*G + {text(shift)})"
         return f"E[{averaged.replace('X', argument)}]"
+    if op == "double":
+        return double_text(*map(text, parts))
     if op == "if":
         sign, left, right, chosen, otherwise = map(text, parts)
         return f"piecewise({chosen}, {left} {sign} {right}, {otherwise})"
@@ -149,7 +154,7 @@ class Evaluator:
         if isinstance(tree, str):
             return self._named(tree)
         op, *parts = tree
-        if op in ("if", "mean", "diff", "root"):
+        if op in ("if", "mean", "double", "fit", "diff", "root"):
             return getattr(self, "_" + op)(*parts)
         values = list(map(self, parts))
         largest_argument = 12 if op in GAUSSIAN else 150
@@ -204,9 +209,35 @@ class Evaluator:
         self.error = max(self.error, MEAN_ERROR * (1 + abs(integral)) + 100 * error)
         return mp.mpf(integral / math.sqrt(2 * math.pi))
 
+    def _double(self, nesting, outer, inner, *coefficients):
+        return self._in_floats(double_mean, (nesting, outer, inner), coefficients)
+
+    def _fit(self, loss, *parameters):
+        return self._in_floats(fit_under_counts, (loss,), parameters)
+
+    def _in_floats(self, function, names, trees):
+        value, error = function(*names, *(float(self(tree)) for tree in trees))
+        self.error = max(self.error, error)
+        return mp.mpf(value)
+
+    def _diff_in_floats(self, tree, name):
+        """The derivative of a value that is known only in floats, by central differences of two widths."""
+        values = {}
+        for k in (-2, -1, 0, 1, 2):
+            moved = Evaluator({**self.point, name: self.point[name] + k * FLOAT_STEP}, self.defined)
+            values[k] = moved(tree)
+            self.error = max(self.error, moved.error)
+        if abs(values[1] - 2 * values[0] + values[-1]) > 100 * FLOAT_STEP**2:  # there may be a kink
+            raise Unsure
+        narrow, wide = ((values[k] - values[-k]) / (2 * k * FLOAT_STEP) for k in (1, 2))
+        self.error = self.error / FLOAT_STEP + 2 * abs(narrow - wide)
+        return narrow
+
     def _diff(self, tree, name):
         """The derivative by differences: from both sides, or from the right at c = 0, the end of its domain."""
         middle = self(tree)
+        if self.error and self.defined.get(tree, ("",))[0] in ("double", "fit"):
+            return self._diff_in_floats(tree, name)
         slopes = []
         is_at_the_end = name == "c" and self.point[name] == 0
         steps = [STEP] if is_at_the_end else [STEP, -STEP]

@@ -141,7 +141,9 @@ def points_in(rng, box):
             others = range(1, 9)
         else:
             others = [lower + (upper - lower) * Fraction(rng.randrange(997), 997) for _ in range(3)]
-        choices.append(sorted({Fraction(x) for x in (*VALUES[name], *others) if lower <= x <= upper}))
+        choices.append(
+            sorted({Fraction(x) for x in (*VALUES.get(name, ()), lower, upper, *others) if lower <= x <= upper})
+        )
     points = list(product(*choices))
     return [dict(zip(box, point, strict=True)) for point in rng.sample(points, min(len(points), 25))]
 
@@ -155,7 +157,7 @@ def fault_in_verdict(rng, result, claim, box, defined):
     else:
         point = {name: Fraction(str(value)) for name, value in result.counterexample.items()}
         is_inside = all(lower <= point[name] <= upper for name, (lower, upper) in box.items())
-        if not is_inside or point["n"].denominator > 1 or truth_at(point, claim, defined):
+        if not is_inside or point.get("n", ONE).denominator > 1 or truth_at(point, claim, defined):
             return f"true at {point}"
     if not numerics.check(result).valid:
         return "its certificate is invalid"
@@ -184,33 +186,48 @@ def fault_in_digits(model, point, defined, seconds):
     return ""
 
 
-def compare(seed, seconds=2):
+def loaded(source):
+    """The model of a file with this text, or None if it is refused."""
+    with tempfile.TemporaryDirectory() as folder, suppress(derive.InputError):
+        Path(folder, "drawn.toml").write_text(source)
+        return derive.load(Path(folder, "drawn.toml"))
+    return None
+
+
+def as_ranges(box):
+    return {name: f"{lower}..{upper}" if lower < upper else str(lower) for name, (lower, upper) in box.items()}
+
+
+def judged(rng, model, claim, box, defined, seconds):
+    """The engine's verdict on a claim, and what the oracle finds wrong with it."""
+    typed = " and ".join(f"{text(left)} {sign} {text(right)}" for sign, left, right in claim)
+    try:
+        result = numerics.verify(model, typed, as_ranges(box), timeout=seconds)
+    except derive.InputError:
+        return "refused", ""
+    if result.verdict != "undecided" and (fault := fault_in_verdict(rng, result, claim, box, defined)):
+        return str(result.verdict), f"{result.verdict} {typed!r} on {as_ranges(box)}: {fault}"
+    return str(result.verdict), ""
+
+
+def compare_formulas(seed, seconds=2):
     """The counts of one model's verdicts, and a description of each that the oracle contradicts."""
-    rng = random.Random(seed)
+    source, defined = draw_model(random.Random(seed))
+    model = loaded(source)
+    if model is None:
+        return Counter(refused=CLAIMS_PER_MODEL), []
     counts = Counter()
     faults = []
-    source, defined = draw_model(rng)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "drawn.toml").write_text(source)
-        try:
-            model = derive.load(Path(folder, "drawn.toml"))
-        except derive.InputError:
-            return Counter(refused=CLAIMS_PER_MODEL), []
     for number in range(CLAIMS_PER_MODEL):
         rng = random.Random(f"{seed} {number}")
         box = draw_box(rng)
         claim = [draw_comparison(rng, box, defined) for _ in range(rng.choice([1, 1, 1, 2]))]
-        typed = " and ".join(f"{text(left)} {sign} {text(right)}" for sign, left, right in claim)
-        ranges = {name: f"{lower}..{upper}" if lower < upper else str(lower) for name, (lower, upper) in box.items()}
-        try:
-            result = numerics.verify(model, typed, ranges, timeout=seconds)
-        except derive.InputError:
-            counts["refused"] += 1
-            continue
-        counts[str(result.verdict)] += 1
-        fault = result.verdict != "undecided" and fault_in_verdict(rng, result, claim, box, defined)
-        if not fault and number < 2:
-            fault = fault_in_digits(model, {name: lower for name, (lower, _) in box.items()}, defined, seconds)
+        verdict, fault = judged(rng, model, claim, box, defined, seconds)
+        counts[verdict] += 1
+        if not fault and number < 2 and verdict != "refused":
+            point = {name: lower for name, (lower, _) in box.items()}
+            if fault := fault_in_digits(model, point, defined, seconds):
+                fault += f", at {point}"
         if fault:
-            faults.append(f"seed {seed}: {result.verdict} {typed!r} on {ranges}: {fault}\n{source}")
+            faults.append(f"seed {seed}: {fault}\n{source}")
     return counts, faults
