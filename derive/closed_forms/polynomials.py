@@ -71,7 +71,7 @@ class Ratio:
     def __pow__(self, power: int) -> "Ratio":
         if power < 0:
             return Ratio.of(self.bottom, self.top) ** -power
-        if len(self.top) + len(self.bottom) > 2 and power > _MOST_TERMS**0.25:
+        if len(self.top) + len(self.bottom) > 2 and power**4 > _MOST_TERMS:
             raise TooLong
         return Ratio(self.top**power, self.bottom**power)
 

@@ -17,6 +17,7 @@ COPIES_IN_A_DRAW = 3
 # What a process takes besides its arrays, as measured: a new worker, and the solvers' libraries with their buffers.
 _WORKER_BYTES = 200e6
 _LIBRARY_BYTES = 250e6
+_SMALL_BYTES = 5e6  # a trial this small is never refused, since those allowances are rough
 
 
 def room_for_a_trial(jobs: int) -> float:
@@ -36,7 +37,7 @@ def check_memory(bytes_at: Callable[[int], float], features: int, jobs: int) -> 
     """Refuse trials that would not fit in memory. `bytes_at` gives one trial's need for a number of features."""
     needed = bytes_at(features)
     room = room_for_a_trial(jobs)
-    if needed <= room:
+    if needed <= max(room, _SMALL_BYTES):
         return
     remedies = []
     fitting = _most_features(bytes_at, features, room)
