@@ -55,7 +55,7 @@ from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.intervals import Interval
 from numerics.support.progress import listening
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled, check_time, seconds_left
 from numerics.support.values import read_values
 
 # The parameter's domain is mapped onto the real line by a coordinate, such as the logarithm of a positive parameter.
@@ -124,9 +124,11 @@ def changes_along(
             regular = [place for place, phase in found if phase.kind is PhaseKind.EQUATIONS]
             line.require_answers(regular, is_range_given)
             line.require_every_phase()
+            check_time()  # a place that was cut short would have been skipped
     except Unsettled as reason:
         shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
-        return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
+        cause = OutOfTime() if seconds_left() < 0 else reason
+        return BoundaryRow(others, Status.UNDECIDED, shown, str(cause))
     ends = _from_to(found[0].place, found[-1].place)
     sameness = "" if changes else f", and found only the phase {found[0].phase.name}"
     message = f"the scan took {free.name} from {ends}{sameness}{line.reach_of_roots(is_range_given)}{line.exceptions()}"

@@ -27,7 +27,7 @@ STEPS = {
     f"table {POINT} --digits 30": "numerics.pieces.point.select",
     "optimize soft-svm --minimize error tau=1..2 delta=2 mu=1": "numerics.workflows.optimize.read_goal",
     f"simulate {POINT}": "numerics.simulation.trials._run_once",
-    "boundary hard-svm --for delta mu=1": "numerics.search.phase_changes.changes_along",
+    "boundary hard-svm --for delta mu=1": "numerics.search.proved_line.changes_along",
     "show soft-svm -o out.txt": "numerics.workflows.show.steps_at",
     "expand soft-svm error --at delta=inf": "numerics.workflows.expand.read_question",
     "formula soft-svm error": "numerics.workflows.formulas.read_quantity",
