@@ -108,9 +108,14 @@ class Existence:
         if condition.op != "holds" or not condition.symbols & moving:
             return unrefutable(condition)
         gap = condition.args[0]
-        off_jumps = self._off_switches(gap, moving, ("if", *JUMPS))
         strictly = holds(gap, condition.value - NULL)
-        return unrefutable(connect("and", [strictly, off_jumps]))
+        return unrefutable(connect("and", [strictly, self.off_jumps(gap, moving)]))
+
+    def off_jumps(self, term: Term, moving: frozenset[Term]) -> Term:
+        """A sufficient condition that a simplified term or comparison does not jump in the `moving` symbols."""
+        jumps = ("if", *JUMPS)
+        may_jump = term.find("holds", *jumps) or any(node.args[1].symbols & moving for node in term.find("power"))
+        return self._off_switches(term, moving, jumps) if may_jump else TRUE
 
     def _off_switches(self, term: Term, moving: frozenset[Term], ops: tuple[str, ...]) -> Term:
         """The condition that no switch among `ops` is at its switching point, if it depends on the `moving` symbols.
@@ -133,6 +138,8 @@ class Existence:
         elif term.op == "floor" and term.op in ops:
             fractional_part = subtract(term.args[0], term)
             inner.append(_nonzero(fractional_part))
+        elif term.op == "power" and term.args[1].symbols & moving:  # 0^x jumps at x = 0
+            inner.append(connect("or", map(_nonzero, term.args)))
         elif term.op == "holds" or term.op in ops:
             inner.append(_nonzero(term.args[0]))
         return connect("and", inner)

@@ -22,8 +22,9 @@ from functools import cached_property, lru_cache
 from derive.terms.algebra import Simplifier, connect, holds, signed
 from derive.terms.balls import POSITIVE, Signs
 from derive.terms.existence import Existence
+from derive.terms.functions import JUMPS
 from derive.terms.identities import is_zero, sign_of
-from derive.terms.term import MINUS_ONE, ONE, ZERO, Term, minus
+from derive.terms.term import MINUS_ONE, ONE, RELATIONS, ZERO, Term, minus
 from numerics.proofs.live_branches import OnLiveBranches, Sides, gaps_in
 from numerics.proofs.stored import Stored, Variable
 
@@ -79,14 +80,29 @@ class Equations:
 
         Simplifying turns x/x into 1, so each of the model's own formulas must be shown to exist. Each of its
         `requirements`, which are the formulas that it asks to be positive at a root, must be so. If derivatives are
-        taken in some `varied` parameters, the formulas must also exist nearby.
+        taken in some `varied` parameters, the formulas must also exist nearby. So must the root, which could vanish at
+        a jump: x² = 1 - 2·step(a) has a root at a = 0, and none above it.
         """
         model = self.model
         moving = varied | {unknown.symbol for unknown in model.unknowns} if varied else varied
         typed = (*(_residual(model, name) for name in model.equations), *model.conditions, *model.requirements)
         existing = (self.existence.around(term, moving) for term in typed)
         positive = (holds(self.simplify(requirement), POSITIVE) for requirement in model.requirements)
-        return connect("and", [*existing, *positive])
+        continuous = self._off_jumps(moving) if varied else []
+        return connect("and", [*existing, *positive, *continuous])
+
+    def _off_jumps(self, moving: frozenset[Term]) -> list[Term]:
+        """The conditions that the model does not jump as some symbols move.
+
+        A jump in a law or a loss can change the phase, although a closed form shows no trace of it. Those formulas are
+        among the model's `conditions`.
+        """
+        model = self.model
+        parameters = {parameter.symbol for parameter in model.parameters}
+        switches = Term("add", *model.conditions).find(*JUMPS, *RELATIONS, "power")
+        in_parameters = [switch for switch in switches if switch.symbols <= parameters]
+        terms = (*self.residuals.values(), *self.explicit.values(), *model.requirements, *in_parameters)
+        return [self.existence.off_jumps(self.simplify(term), moving) for term in terms]
 
 
 def _residual(model: Stored, name: str) -> Term:
