@@ -22,9 +22,8 @@ from functools import cached_property, lru_cache
 from derive.terms.algebra import Simplifier, connect, holds, signed
 from derive.terms.balls import POSITIVE, Signs
 from derive.terms.existence import Existence
-from derive.terms.functions import JUMPS
 from derive.terms.identities import is_zero, sign_of
-from derive.terms.term import MINUS_ONE, ONE, RELATIONS, ZERO, Term, minus
+from derive.terms.term import MINUS_ONE, ONE, TRUE, ZERO, Term, minus
 from numerics.proofs.live_branches import OnLiveBranches, Sides, gaps_in
 from numerics.proofs.stored import Stored, Variable
 
@@ -84,25 +83,20 @@ class Equations:
         a jump: x² = 1 - 2·step(a) has a root at a = 0, and none above it.
         """
         model = self.model
-        moving = varied | {unknown.symbol for unknown in model.unknowns} if varied else varied
+        moving = self.moving_with(varied)
         typed = (*(_residual(model, name) for name in model.equations), *model.conditions, *model.requirements)
         existing = (self.existence.around(term, moving) for term in typed)
         positive = (holds(self.simplify(requirement), POSITIVE) for requirement in model.requirements)
-        continuous = self._off_jumps(moving) if varied else []
-        return connect("and", [*existing, *positive, *continuous])
+        defining = (*self.residuals.values(), *self.explicit.values(), *model.requirements)
+        return connect("and", [*existing, *positive, *(self.off_jumps(term, varied) for term in defining)])
 
-    def _off_jumps(self, moving: frozenset[Term]) -> list[Term]:
-        """The conditions that the model does not jump as some symbols move.
+    def off_jumps(self, term: Term, varied: frozenset[Term]) -> Term:
+        """A sufficient condition that a formula does not jump as some parameters move, and the root with them."""
+        return self.existence.off_jumps(self.simplify(term), self.moving_with(varied)) if varied else TRUE
 
-        A jump in a law or a loss can change the phase, although a closed form shows no trace of it. Those formulas are
-        among the model's `conditions`.
-        """
-        model = self.model
-        parameters = {parameter.symbol for parameter in model.parameters}
-        switches = Term("add", *model.conditions).find(*JUMPS, *RELATIONS, "power")
-        in_parameters = [switch for switch in switches if switch.symbols <= parameters]
-        terms = (*self.residuals.values(), *self.explicit.values(), *model.requirements, *in_parameters)
-        return [self.existence.off_jumps(self.simplify(term), moving) for term in terms]
+    def moving_with(self, varied: frozenset[Term]) -> frozenset[Term]:
+        """The symbols that change when some parameters do."""
+        return varied | {unknown.symbol for unknown in self.model.unknowns} if varied else varied
 
 
 def _residual(model: Stored, name: str) -> Term:

@@ -76,7 +76,8 @@ def _handed_over(
     handover = model.handovers[n]
     inner = (*path, f"handover {n}")
     if handover.margin is not None:
-        _require_positive(_root_of(handover, inquiry, (*inner, "margin"), sign_question(handover.margin)))
+        of_margin = Question(_is_positive, handover.margin, question.varied, marks_a_phase=bool(question.varied))
+        _require_positive(_root_of(handover, inquiry, (*inner, "margin"), of_margin))
         yield _root_of(handover, inquiry, inner, question)
         return
     for phase in inquiry.phases(model, path, question.varied).possible:

@@ -27,7 +27,10 @@ from typing import NamedTuple
 
 from flint import arb
 
+from derive.terms.algebra import Simplifier
 from derive.terms.balls import ALLOWED, NULL, enclose, signs_of_ball
+from derive.terms.existence import Existence
+from derive.terms.identities import truth
 from derive.terms.precision import working_precision
 from derive.terms.term import NAN, Term, symbol
 from numerics.proofs.cells import Cell
@@ -143,10 +146,11 @@ class Inquiry:
     def phases(self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()) -> Phases:
         """The phases that the boundaries do not rule out.
 
-        For a derivative in some `varied` parameters, the cell must be inside one phase and off its edge.
+        For a derivative in some `varied` parameters, the cell must be inside one phase and off its edge. No
+        boundary may jump there, since the phase could then change without an edge being reached.
         """
         # A boundary may be finite in one of its own phases and infinite in another, so those values are kept apart.
-        options = [self._boundary(model.boundaries[name], (*path, name)) for name in model.boundaries]
+        options = [self._boundary(model.boundaries[name], (*path, name), varied) for name in model.boundaries]
         names = list(map(symbol, model.boundaries))
         moving = varied | set(names) if varied else varied
         possible: list[Phase] = []
@@ -170,11 +174,15 @@ class Inquiry:
         lower, upper = self.cell[name]
         return enclose(lower).union(enclose(upper))
 
-    def _boundary(self, model: Stored, path: Path) -> list[arb]:
-        """A boundary's value on the cell, in each of its own phases that the cell may meet."""
+    def _boundary(self, model: Stored, path: Path, varied: frozenset[Term]) -> list[arb]:
+        """A boundary's value on the cell, in each of its own phases that the cell may meet.
+
+        It is also shown to be continuous in the `varied` parameters.
+        """
         if model.unknowns and not model.is_unique:  # a root that may not be the only one does not define a boundary
             raise Open
-        outcomes = self.in_each_phase(model, path, Question(_outputs, path[-1]))
+        own = varied & {parameter.symbol for parameter in model.parameters}
+        outcomes = self.in_each_phase(model, path, Question(_outputs, path[-1], own, marks_a_phase=bool(own)))
         balls = [None if outcome is None else output_values(outcome)[path[-1]] for outcome in outcomes]
         if any(ball is None or ball.is_nan() for ball in balls):
             raise Open
@@ -202,7 +210,8 @@ def _holds_on(phase: Phase, balls: dict[Term, arb], moving: frozenset[Term]) -> 
     """Whether a phase's relations all hold on the balls, or one fails on them; None if neither is shown.
 
     A derivative need not exist on the edge of a phase. So unless the phase is ruled out, each relation in a `moving`
-    symbol, which is one that changes as the derivative is taken, must hold strictly. Otherwise `Open` is raised.
+    symbol, which is one that changes as the derivative is taken, must hold strictly and be off its jumps. Otherwise
+    `Open` is raised.
     """
     # Each relation with the signs that left - right may have. `ALLOWED` has the signs that make it true, and `NULL` is
     # the set of the sign 0.
@@ -213,4 +222,21 @@ def _holds_on(phase: Phase, balls: dict[Term, arb], moving: frozenset[Term]) -> 
         return False
     if any(relation.symbols & moving and not signs <= ALLOWED[relation.op] - NULL for relation, signs in found):
         raise Open
+    if any(_may_jump(side, balls, moving) for relation in phase.relations for side in relation.args):
+        raise Open
     return True if all(signs <= ALLOWED[relation.op] for relation, signs in found) else None
+
+
+def _may_jump(formula: Term, balls: dict[Term, arb], moving: frozenset[Term]) -> bool:
+    """Whether a formula is not shown to be off its jumps in the `moving` symbols, on the balls."""
+    if not formula.symbols & moving:
+        return False
+
+    def decide(leaf: Term) -> bool | None:
+        signs = signs_of_ball(enclose(leaf.args[0], balls))
+        if signs <= leaf.value:
+            return True
+        return None if signs & leaf.value else False
+
+    simplify = Simplifier()
+    return truth(Existence(simplify).off_jumps(simplify(formula), moving), decide) is not True

@@ -71,12 +71,14 @@ class Question(NamedTuple):
 
     The `subject` is whatever that function needs, such as a claim or an output's name. The two are kept apart so that a
     question can be a key of a cache, and can be put to a model inside another. `varied` has the parameters in which the
-    formulas take derivatives.
+    formulas take derivatives. With `marks_a_phase`, the terms take none themselves, but say in which phase another
+    question's derivatives are taken. They must then be continuous in those parameters, so that the phase lasts.
     """
 
     terms: Callable[[Stored, Hashable], list[Term]]
     subject: Hashable
     varied: frozenset[Term] = frozenset()
+    marks_a_phase: bool = False
 
 
 class Prepared(NamedTuple):
@@ -109,6 +111,9 @@ def _prepare(
     # The residuals were simplified with all their branches, on the condition that no branch that is taken is infinite.
     has_infinity = any(may_be_infinite(side) for both in model.equations.values() for side in both)
     needs = connect("and", [(system if has_infinity else equations).needs(question.varied), *on_their_sides])
+    if question.marks_a_phase:
+        continuous = (equations.off_jumps(entry.term, question.varied) for entry in asked)
+        needs = connect("and", [needs, *continuous])
     # What is asked, and the requirements, need tight enclosures. For the signs that show existence, plain ones do.
     required = [holds(equations.simplify(requirement), POSITIVE) for requirement in model.requirements]
     open_terms = [term for term in (*(entry.term for entry in asked), *required) if term.op not in ("true", "false")]

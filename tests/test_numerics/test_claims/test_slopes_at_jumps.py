@@ -8,7 +8,7 @@ REAL = '"(-inf, inf)"'
 PURSUIT = """
 [estimator]
 subject_to = "t == 0"
-penalty = "|w|"
+penalty = "{penalty}"
 [data]
 kind = "linear"
 signal = "(1 - share)*point(0) + share*normal(0, 1)"
@@ -16,7 +16,7 @@ noise = "point(0)"
 [parameters]
 a = "(0, 2)"
 [definitions]
-share = "piecewise(1/10, a <= 1, 9/10)"
+share = "{share}"
 """
 
 
@@ -41,12 +41,20 @@ def test_an_output_that_ends_at_a_jump_has_no_slope(typed, equation, formula):
     assert numerics.verify(model, "diff(f, a) > 0", {"a": 0}).verdict == "undecided"
 
 
-def test_a_closed_form_has_no_slope_where_a_jump_changes_the_phase(typed):
-    model = typed(PURSUIT)
+@pytest.mark.parametrize(
+    ("penalty", "share"),
+    [
+        ("|w|", "piecewise(1/10, a <= 1, 9/10)"),
+        ("|w| + 50*|w|*step((a - 1)*w)", "1/10"),
+        ("|w| + 0.98*|w|*sign((a - 1)*w)", "1/10"),
+    ],
+)
+def test_a_closed_form_has_no_slope_where_a_jump_changes_the_phase(typed, penalty, share):
+    model = typed(PURSUIT.format(penalty=penalty, share=share))
 
     def verdict(claim, a):
-        return numerics.verify(model, claim, {"a": a, "delta": "1/2"}).verdict
+        return numerics.verify(model, claim, {"a": a, "delta": "2/5"}).verdict
 
-    assert verdict("mse == 0", 1) == verdict("mse > 1/10", "1.001") == "proved"
+    assert verdict("mse == 0", 1) == verdict("mse > 1/1000", "1.001") == "proved"
     assert verdict("diff(mse, a) == 0", 1) == "undecided"
-    assert verdict("diff(mse, a) == 0", "0.5..0.9") == "proved"
+    assert numerics.verify(model, "diff(mse, a) == 0", {"a": "0.5..0.9", "delta": "0.99"}).verdict == "proved"
