@@ -107,7 +107,8 @@ class ProductRule:
         inner = {node for node in varying if graph.free(node) & graph.free(last)}
         kernels = _kernels(graph, bodies, inner)
         mixed = {node for node in inner if graph.free(node) != graph.free(last)}
-        of_outer = sorted(_arguments_of(graph, inner) - inner)
+        of_outer = sorted((_arguments_of(graph, inner) | set(bodies)) - inner)
+        self._is_inner = [body in inner for body in bodies]
         of_last = sorted((_arguments_of(graph, mixed) | set(kernels)) & inner - mixed)
         self._of_outer = compile_graph(graph, [*outer, *fixed], of_outer, ON_BALLS)
         self._of_last = compile_graph(graph, [last, *fixed], of_last, ON_BALLS)
@@ -139,7 +140,9 @@ class ProductRule:
             summed = over_last * arb_mat([kernels(*column, *shared) for column in columns])
             rows.append(self._from_kernels(*summed.entries(), *shared))
         weights = [math.prod(each) for each in product(*(weights for _, weights in outer))]
-        return list((arb_mat([weights]) * arb_mat(rows)).entries())
+        totals = (arb_mat([weights]) * arb_mat(rows)).entries()
+        length = box[-1].length()  # a body that lacks the last variable has not been summed over it
+        return [total if is_inner else total * length for total, is_inner in zip(totals, self._is_inner, strict=True)]
 
 
 def _arguments_of(graph: Graph, nodes: set[Node]) -> set[Node]:
@@ -147,10 +150,7 @@ def _arguments_of(graph: Graph, nodes: set[Node]) -> set[Node]:
 
 
 def _kernels(graph: Graph, bodies: list[Node], inner: set[Node]) -> list[Node]:
-    """Nodes in which the bodies are linear, with coefficients that are not `inner`.
-
-    A body that is not inner lacks a weight that varies. So it is 0, or its axis has the length 1.
-    """
+    """Nodes in which the bodies are linear, with coefficients that are not `inner`."""
     kernels = set()
     reached = set(bodies)
     for node in sorted(inner, reverse=True):

@@ -12,9 +12,10 @@ from derive.formulas.integral import gaussian_integral
 from derive.formulas.listed import Count
 from derive.formulas.special import Phi, phi, sigmoid
 from derive.terms.precision import working_precision
+from numerics.compiler.graph import Graph
 from numerics.quadrature.multiple import integrator, tiling
 from numerics.quadrature.multiple.functions import ON_BALLS, ON_BOXES
-from numerics.quadrature.multiple.product_rule import Cut, Method
+from numerics.quadrature.multiple.product_rule import Cut, Method, ProductRule
 from numerics.quadrature.multiple.rules import Gauss, Midpoints, Side
 from numerics.quadrature.uncertifiable import Uncertifiable
 
@@ -183,6 +184,18 @@ def test_what_cannot_be_bounded_gets_no_value(integral):
     except Uncertifiable:
         return
     assert not ball.is_finite()
+
+
+def test_a_body_that_lacks_the_last_variable_is_weighted_by_the_length_of_its_side():
+    """A side of length 1 may be cut for another body's sake, and its parts must then add up to the whole."""
+    graph = Graph()
+    x = graph.variable(0)
+    y = graph.variable(1)
+    rule = ProductRule(graph, [], [x, y], [graph.apply("exp", x), graph.multiply(x, y)])
+    box = (Side(0, 1, is_count=False), Side(0, 0.5, is_count=False))
+    without, with_both = rule.sums(box, (Gauss(8), Gauss(8)), rule.constants())
+    assert abs(without - arb(1).expm1() / 2) < 1e-12
+    assert abs(with_both - arb(1) / 16) < 1e-12
 
 
 def test_a_cut_or_a_rule_that_the_theorems_do_not_allow_gets_no_value(monkeypatch):
