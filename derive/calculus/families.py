@@ -22,6 +22,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.gaussian import expectation
+from derive.calculus.glances import signs_at_points
 from derive.calculus.partial_fractions import rational_mean
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
@@ -231,7 +232,8 @@ class Drawn(Symbol):
 
 def require_nonnegative(kind: str, value: Expr) -> None:
     if not is_nonnegative(value):
-        raise InputError(f"the {kind} {to_text(value)} can be negative; change it, or narrow the domains")
+        verdict = "can be negative" if -1 in signs_at_points(value) else "is not shown to be nonnegative"
+        raise InputError(f"the {kind} {to_text(value)} {verdict}; change it, or narrow the domains")
 
 
 def require_positive(kind: str, value: Expr) -> None:

@@ -57,7 +57,7 @@ def _rewritings(value: Expr) -> Iterator[Expr]:
     yield from _quick_rewritings(value)
     if sp.count_ops(value) <= _MOST_TO_SIMPLIFY and value.atoms(sp.Function, sp.Pow):
         inside = _inside_domains(value)
-        if expanded_size(inside) <= MOST_TERMS:
+        if expanded_size(inside) <= MOST_TERMS and not _has_steep_exponential(inside):
             yield sp.simplify(inside)
 
 
@@ -85,7 +85,14 @@ def _multiplied_out(value: Expr, is_small: bool) -> Iterator[Expr]:
     yield value
     if is_small and expanded_size(value) <= MOST_TERMS:
         yield sp.expand(value)
-        yield sp.factor(sp.together(value))
+        if not _has_steep_exponential(value):
+            yield sp.factor(sp.together(value))
+
+
+def _has_steep_exponential(value: Expr) -> bool:
+    """Whether a formula has a part such as exp(10⁸·x), which SymPy would factor as a polynomial of that degree."""
+    exponents = [call.args[0] for call in value.atoms(sp.exp)]
+    return any(abs(number.p) > MOST_TERMS for exponent in exponents for number in exponent.atoms(sp.Rational))
 
 
 def _by_ranges(value: Expr) -> Expr:

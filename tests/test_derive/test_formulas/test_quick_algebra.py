@@ -78,3 +78,8 @@ def test_a_sign_is_sought_inside_a_parameters_domain():
     assert known_sign(2 * share - 1) is None
     assert is_always_zero(sp.sin(x) ** 2 + sp.cos(x) ** 2 - 1)
     assert not is_always_zero(sp.exp(-200 * a) * share)
+
+
+def test_a_steep_exponential_is_not_factored_as_a_polynomial():
+    dip = sp.exp(-(10**8) * (a - 1) ** 2)
+    assert not is_nonnegative(sp.Rational(2, 5) - dip)
