@@ -14,7 +14,9 @@ The certificate is the proof in JSON, which the command `check` can confirm late
 
 from dataclasses import replace
 
+from derive.errors import InputError
 from derive.formulas.expressions import to_sympy
+from derive.formulas.integral import dimension_of
 from derive.formulas.spelling import plain
 from derive.formulas.trees import constant_term
 from derive.model import Model
@@ -33,8 +35,19 @@ from numerics.solvers.cells.writing import write_proof
 from numerics.support.intervals import Interval
 from numerics.support.time_limit import Unsettled, interrupting, time_limit
 
+_TRIPLE = 3
 _SECONDS_TO_REFUTE = 10.0
 """Where no proof is to be had, a counterexample is still looked for this long."""
+
+
+def require_a_usual_cost(model: Model, box: dict[str, Interval]) -> None:
+    """Refuse at once a proof that cannot end within the default time limit: one over a range, with triple integrals."""
+    has_range = any(ends.lower != ends.upper for ends in box.values())
+    if has_range and any(dimension_of(equation) >= _TRIPLE for equation in model.equations.values()):
+        raise InputError(
+            f"{model.name} has triple integrals, so a proof over a range takes many minutes; "
+            "give a --timeout that allows for it, or use table to see the values"
+        )
 
 
 def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verification:

@@ -6,7 +6,7 @@ on each. The checker in `numerics.proofs` then gives the verdict. The proof is r
 """
 
 from derive.model import Model
-from numerics.claims.verdicts import verdict_on
+from numerics.claims.verdicts import require_a_usual_cost, verdict_on
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.pieces.posing import posed
@@ -49,9 +49,10 @@ def verify(
     >>> verify("soft-svm", "error < 1/4", {"delta": "2..4", "mu": 1, "tau": 1}).verdict
     <Verdict.PROVED: 'proved'>
     """
-    if timeout is None:
-        timeout = DEFAULT_TIMEOUT
-    with running(timeout, jobs, scheduler):
+    with running(DEFAULT_TIMEOUT if timeout is None else timeout, jobs, scheduler):
         model, parameters = posed(model, parameters)
         require(model, Ability.CLAIMS)
-        return verdict_on(model, claim, bind(model, parameters, read_interval))
+        box = bind(model, parameters, read_interval)
+        if timeout is None:
+            require_a_usual_cost(model, box)
+        return verdict_on(model, claim, box)

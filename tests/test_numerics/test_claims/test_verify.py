@@ -328,6 +328,13 @@ def test_a_slope_of_one_sign_says_nothing_across_a_pole(typed, claim):
     assert numerics.verify(typed(TAIL), claim, {"x": "1..2"}, timeout=3).verdict != "proved"
 
 
+def test_a_range_with_triple_integrals_needs_a_time_limit_of_its_own(run):
+    line = "verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1"
+    refused = run(line)
+    assert refused.status == 2 and "--timeout" in refused.err
+    assert run(line, "--timeout", "0.5").status == 3
+
+
 def test_a_claim_on_a_bayes_error_is_refused_and_writes_no_certificate(run, in_an_empty_folder):
     result = run("verify bayes:poisson-regression mse<10 delta=3..3.1 gamma=1 --json --certificate a.json")
     assert result.status == 2 and "out of reach" in result.err
