@@ -139,7 +139,9 @@ class Existence:
             fractional_part = subtract(term.args[0], term)
             inner.append(_nonzero(fractional_part))
         elif term.op == "power" and term.args[1].symbols & moving:  # 0^x jumps at x = 0
-            inner.append(connect("or", map(_nonzero, term.args)))
+            # Only a part without a variable of integration can be shown not to be 0.
+            plain = [part for part in term.args if not any(name.op == "variable" for name in part.symbols)]
+            inner.append(connect("or", map(_nonzero, plain or term.args)))
         elif term.op == "holds" or term.op in ops:
             inner.append(_nonzero(term.args[0]))
         return connect("and", inner)
