@@ -16,13 +16,11 @@ from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.listed import Entries, rational_sign
-from derive.formulas.trees import converter
-from derive.terms.balls import enclose_to, signs_of_ball
+from derive.formulas.trees import converter, declared_signs
+from derive.terms.balls import POSITIVE, Signs, enclose_to, signs_of_ball
+from derive.terms.signs import signs_of_sum
 from derive.terms.term import Term, number
 
-Signs = frozenset[int]
-_POSITIVE = frozenset({1})
-_ANY = frozenset({-1, 0, 1})
 # The sizes that the symbols take in turn. They are unlike, so that a difference of two symbols changes its sign.
 _SIZES = (Fraction(3, 7), Fraction(31, 11), Fraction(1, 13), Fraction(23, 19), Fraction(101, 17))
 _BITS = 128
@@ -34,7 +32,7 @@ def signs_in_form(formula: Expr) -> Signs | None:
     if formula.is_Rational:
         return frozenset({rational_sign(formula)})
     if formula.is_Symbol:
-        return _signs_of_symbol(formula)
+        return declared_signs(formula) if formula.is_real else None
     if not (formula.is_Add or formula.is_Mul or formula.is_Pow):
         return None
     parts = []
@@ -50,28 +48,13 @@ def signs_in_form(formula: Expr) -> Signs | None:
         if formula.is_Mul:
             signs = frozenset(first * second for first in signs for second in own)
         else:
-            signs = _signs_of_sum(signs, own)
+            signs = signs_of_sum(signs, own)
     return signs
 
 
-def _signs_of_symbol(symbol: Symbol) -> Signs | None:
-    if not symbol.is_real:
-        return None
-    excluded = {-1: symbol.is_nonnegative, 0: symbol.is_nonzero, 1: symbol.is_nonpositive}
-    return frozenset(sign for sign, is_out in excluded.items() if not is_out)
-
-
-def _signs_of_sum(first: Signs, second: Signs) -> Signs:
-    either = first | second
-    if {-1, 1} <= either:
-        return _ANY
-    may_be_zero = 0 in first and 0 in second
-    return either if may_be_zero else either - {0}
-
-
 def _signs_of_power(base: Signs, exponent: Expr) -> Signs | None:
-    if base == _POSITIVE:
-        return _POSITIVE
+    if base == POSITIVE:
+        return POSITIVE
     if not exponent.is_Rational or (exponent.p < 0 and 0 in base):
         return None
     if exponent.is_Integer:

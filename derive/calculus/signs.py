@@ -17,7 +17,7 @@ from functools import cache, lru_cache
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.glances import Signs, signs_at_points, signs_in_form
+from derive.calculus.glances import signs_at_points, signs_in_form
 from derive.calculus.ranges import range_of
 from derive.errors import InputError
 from derive.formulas.declared import Declared
@@ -26,6 +26,7 @@ from derive.formulas.quick import length
 from derive.formulas.ratios import factor
 from derive.formulas.stable import MOST_TERMS, expanded_size
 from derive.formulas.trees import guarded, is_constant, proved_sign, put_in, sealed
+from derive.terms.balls import Signs
 
 # The most operations in a formula that is given to SymPy's slower rewritings. Both limits are tuned for speed.
 _MOST_TO_SIMPLIFY = 30

@@ -15,6 +15,7 @@ from derive.calculus.glances import signs_in_form
 from derive.formulas.parts import parts_of
 from derive.formulas.quick import length, with_common_factors_out
 from derive.formulas.ratios import factor
+from derive.terms.balls import ANY
 
 # Beyond these sizes a rewriting is not tried, since it could take long.
 _FEW_TERMS = 10
@@ -55,7 +56,7 @@ def tidy(formula: Expr) -> Expr:
 def _has_a_square_that_cancels(formula: Expr) -> bool:
     """Whether a formula has a whole power of a sum whose terms may differ in sign."""
     sums = (power.base for power in parts_of(formula, sp.Pow) if power.exp.is_Integer and power.exp.p > 1)
-    return any(total.is_Add and signs_in_form(total) == frozenset({-1, 0, 1}) for total in sums)
+    return any(total.is_Add and signs_in_form(total) == ANY for total in sums)
 
 
 def compact(rational: Expr) -> Expr:

@@ -27,6 +27,7 @@ from sympy.printing.precedence import precedence
 from derive.errors import InputError, quoted
 from derive.formulas.listed import Entries, rational_sign
 from derive.terms.algebra import signed, simplify
+from derive.terms.balls import Signs
 from derive.terms.identities import is_zero, sign_of
 from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol, table
 
@@ -123,10 +124,15 @@ def constant_term(value: Expr) -> Term:
     return simplify(term_of(value))
 
 
+def declared_signs(variable: sp.Symbol) -> Signs:
+    """The signs that a SymPy symbol is declared to have."""
+    excluded = {-1: variable.is_nonnegative, 0: variable.is_nonzero, 1: variable.is_nonpositive}
+    return frozenset(sign for sign, is_out in excluded.items() if not is_out)
+
+
 def with_sign(name: Term, variable: sp.Symbol) -> Term:
     """A symbol's term, with the signs that SymPy's symbol is declared to have."""
-    excluded = {-1: variable.is_nonnegative, 0: variable.is_nonzero, 1: variable.is_nonpositive}
-    return signed(name, frozenset(sign for sign, is_out in excluded.items() if not is_out))
+    return signed(name, declared_signs(variable))
 
 
 def proved_sign(value: Expr) -> int | None:

@@ -22,7 +22,7 @@ _COMBINED: dict[str, Callable[[tuple[int, int]], int]] = {"multiply": math.prod,
 _SIGN_OF_MARK = {"-": -1, "0": 0, "+": 1}
 
 
-def _of_sum(left: Signs, right: Signs) -> Signs:
+def signs_of_sum(left: Signs, right: Signs) -> Signs:
     """The signs of a sum of two terms that have these signs."""
     found = set()
     for first, second in product(left, right):
@@ -69,7 +69,7 @@ def _structural(term: Term) -> Signs:
         case "inf" | "T":  # T is a truncated moment, E max(0, G + a)^k
             return POSITIVE
         case "add":
-            return POSITIVE if _is_one_minus_decay(term) else reduce(_of_sum, inner)
+            return POSITIVE if _is_one_minus_decay(term) else reduce(signs_of_sum, inner)
         case "multiply" | "max" | "min":
             combine = _COMBINED[term.op]
             return reduce(lambda left, right: frozenset(map(combine, product(left, right))), inner)
@@ -85,7 +85,7 @@ def _structural(term: Term) -> Signs:
         case "gamma" if inner[0] == POSITIVE:
             return POSITIVE
         case "log" if term.args[0].op == "add" and ONE in term.args[0].args:  # log(1 + x) has the sign of x
-            return reduce(_of_sum, [signs(part) for part in term.args[0].args if part is not ONE], NULL)
+            return reduce(signs_of_sum, [signs(part) for part in term.args[0].args if part is not ONE], NULL)
     if term.op not in FUNCTIONS:
         return ANY
     listed = FUNCTIONS[term.op].signs
