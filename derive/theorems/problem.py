@@ -366,10 +366,11 @@ class Problem:
         for group in groups if names else ():
             stated = listed(k.Equal(name, self.given(group.values[name])).xreplace(letters) for name in names)
             cases.append(say(stated, " with probability ", self.given(group.weight).xreplace(letters)))
+        if not cases:
+            return []
         used = sp.Tuple(*(part for part in say(cases) if isinstance(part, Basic)))
-        return [say(normal, " be standard normal") for normal in (k.U, _LATENT) if used.has(normal)] + [
-            listed(cases)
-        ] * bool(cases)
+        normals = [say(normal, " be standard normal") for normal in (k.U, _LATENT) if used.has(normal)]
+        return [*normals, listed(cases)]
 
 
 def _from_a_list(family: Listed) -> Prose:

@@ -139,7 +139,9 @@ class StretchedNodes:
         squares = _squared_movement(arguments)
         slopes = self._dip_slope(probes, given)
         if slopes is not None:
-            squares = np.array([*squares, slopes[1:] * slopes[:-1] * (probes[1:] - probes[:-1]) ** 2])
+            steps = probes[1:] - probes[:-1]
+            of_the_dip = slopes[1:] * slopes[:-1] * steps**2
+            squares = np.array([*squares, of_the_dip])
         # Features at one place sharpen each other, as the precisions of two normal densities add up in their product.
         combined = _OTHERS_SHARE * squares.sum(axis=0) + (1 - _OTHERS_SHARE) * squares.max(axis=0)
         return stretch, np.sqrt(combined.max(axis=0)) * (len(_PROBES) - 1)
